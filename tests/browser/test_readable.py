@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.browser.driving import FIND_TEXT_FAULTS, press, text_faults
 from tilescope.viz.cli.main import main
 from tilescope.viz.lessons import LESSONS
-from tilescope.viz.lessons.build import built_in
+from tilescope.viz.lessons.build import built_in_lesson
 
 PHONE = (390, 844)
 TABLET = (1024, 768)
@@ -53,7 +53,7 @@ LIGHTNESS = re.compile(r"\b((dark|light|bright|pale)(e?r|e?st)?|black|white)\b",
 @pytest.mark.parametrize("size", [(1366, 768), TABLET, (800, 500), PHONE], ids=str)
 def test_every_step_of_every_slide_can_be_read(visit, lecture, size):
     steps = visit(lecture.as_uri(), size, FIND_TEXT_FAULTS).locator(".deck").evaluate(WALK)
-    titles = {slide.title for name in LESSONS for slide in built_in(name).slides}
+    titles = {slide.title for name in LESSONS for slide in built_in_lesson(name).slides}
     assert {step["title"] for step in steps} == titles
     assert {step["title"]: step["faults"] for step in steps if step["faults"]} == {}
     assert [step["title"] for step in steps if not step["canStep"]] == []

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.browser.driving import FIND_TEXT_FAULTS, text_faults
 from tests.support.kernels import ROOT, skip_unless
 from tilescope.viz.lessons import LESSONS
-from tilescope.viz.lessons.build import built_in
+from tilescope.viz.lessons.build import built_in_lesson
 
 AXE = ROOT / "node_modules/axe-core/axe.min.js"
 PAGES = [
@@ -148,7 +148,7 @@ def test_a_clicker_drives_the_whole_lecture_after_a_widget_was_used(visit, size,
             assert_the_figure_fits_a_phone(page)
             resize(page, *size)
         page.keyboard.press(key)
-    titles = [slide.title for name in LESSONS for slide in built_in(name).slides]
+    titles = [slide.title for name in LESSONS for slide in built_in_lesson(name).slides]
     shown = [title for title, _ in groupby(one["title"] for one in seen)]
     assert shown == (titles if key == "PageDown" else titles[::-1])
 

@@ -11,9 +11,9 @@ from tests.support.harness import serving, settled
 from tests.support.kernels import DATA, edited
 from tilescope.viz.cli.main import main
 from tilescope.viz.lessons import LESSONS
-from tilescope.viz.lessons.build import built_in
+from tilescope.viz.lessons.build import built_in_lesson
 
-SLIDES = [slide for name in LESSONS for slide in built_in(name).slides]
+SLIDES = [slide for name in LESSONS for slide in built_in_lesson(name).slides]
 
 
 def test_a_teachers_lesson_plays_and_a_reload_shows_an_edit_or_a_mistake(profile, tmp_path):
@@ -71,7 +71,7 @@ def test_an_embedded_animation_takes_the_keys_only_when_focused(visit, tmp_path)
 
 def test_a_handout_prints_a_slide_a_page_and_each_answer_on_the_next(visit, tmp_path):
     download(visit("/lessons?lesson=tiling"), "Download this lesson").save_as(tmp_path / "t.html")
-    page, slides = visit((tmp_path / "t.html").as_uri()), built_in("tiling").slides
+    page, slides = visit((tmp_path / "t.html").as_uri()), built_in_lesson("tiling").slides
     titles = [slide.title for slide in slides for _ in range(1 + bool(slide.ask))]
     assert len(re.findall(rb"/Type /Page\b", page.pdf())) == len(titles)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")

@@ -26,8 +26,8 @@ from tilescope.viz.pages.explore.link import ExploreSettings
 from tilescope.viz.pages.explore.menus import menus_for
 from tilescope.viz.player.deck import Deck
 from tilescope.viz.views import ladder
-from tilescope.viz.views.timed import Timed, timed, timed_each
-from tilescope.viz.views.timings import Recorded, Timings, source_able_to_run
+from tilescope.viz.views.timed import TimedChoice, timed, timed_each
+from tilescope.viz.views.timings import Recorded, Timings, timings_able_to_run
 from tilescope.viz.wording import reasons
 from tilescope.viz.workers.failures import OUR_FAULT, Failure
 
@@ -78,16 +78,16 @@ def case_for(seed: int) -> Case:
         timings = Recorded(Recording(DEVICES[rng.choice(["t4", "a100", "rtx4090"])], "2026-01-01"))
     while True:
         choice = random_choice(rng, kernel, random_shape(rng))
-        choice = ExploreSettings(tab, choice, rng.random() < 0.05, False, None).shown
+        choice = ExploreSettings(tab, choice, rng.random() < 0.05, False, None).drawn_choice
         pinned = None
         if rng.random() < 0.2:
             pinned = random_choice(rng, rng.choice(list(KERNELS)), choice.shape)
-        able = source_able_to_run(timings, choice, pinned)
+        able = timings_able_to_run(timings, choice, pinned)
         if not any(one and why_illegal_on(able.device, one) for one in (choice, pinned)):
             return Case(able, choice, tab, pinned, rng.random() < 0.2)
 
 
-def roofline_ms(one: Timed) -> float:
+def roofline_ms(one: TimedChoice) -> float:
     """The arithmetic at the peak, or moving each matrix once if L2 cannot keep them."""
     device, choice = one.explanation.device, one.choice
     M, N, K = choice.shape

@@ -26,16 +26,21 @@ from ...kernels.shape import Shape
 from ...kernels.source.job import Job
 from ...kernels.source.language import CUDA_C, language_of
 from ...kernels.source.notebooks import cell_at
-from ...kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, place_of, worded_for_file
+from ...kernels.source.saved import (
+    KERNEL_FILE_SUFFIXES,
+    PYTHON_SUFFIXES,
+    line_label,
+    worded_for_file,
+)
 from ...kernels.source.wrapping import KERNEL_WORDS
 from ...kernels.system.files import has_content, write_atomically
 from ..marking.class_report import Submission, class_report, is_class_report
-from ..marking.mark import MODELLED_AT, Mark, totals, unreadable
+from ..marking.mark import MODELLED_SHAPE, Mark, totals, unreadable
 from ..marking.submissions import Entry, entries_in
 from ..wording import spreadsheet, words
 from ..wording.verdicts import fix_as_json, fix_as_text, question_as_json
 from .arguments import job_from_file, split_function
-from .early_start import MARK
+from .early_start import MARK_FUNCTION
 from .output import console_safe, print_table, progress, say
 from .targets import (
     ResultKind,
@@ -142,7 +147,7 @@ def _keep_a_copy_if_rows_change(path: Path, new_table: str) -> None:
 
 def _entries_to_mark(paths: list[str], outputs: list[Output]) -> list[Entry]:
     entries = [entry for entry in entries_in(paths) if not _is_earlier_output(entry, outputs)]
-    kinds = f"{', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}"
+    kinds = f"{', '.join(KERNEL_FILE_SUFFIXES[:-1])} or {KERNEL_FILE_SUFFIXES[-1]}"
     if not any(entry.gets_row for entry in entries):
         raise Refusal(f"There is no {kinds} file in {', '.join(paths)}.")
     if skipped := [entry.name for entry in entries if not entry.gets_row]:
@@ -191,7 +196,7 @@ def _mark_entry(entry: Entry, args: Namespace) -> Submission:
         job = _job(entry, args)
         text = job.text
         animate = bool(args.html)
-        mark: Mark = in_sandbox_now(MARK, job, args.shape, animate, work=WORK_SECONDS)
+        mark: Mark = in_sandbox_now(MARK_FUNCTION, job, args.shape, animate, work=WORK_SECONDS)
     except Refusal as refusal:
         mark = unreadable(refusal)
     except Exception as error:  # a fault of ours on one file must not cost a class its marks
@@ -202,8 +207,8 @@ def _mark_entry(entry: Entry, args: Namespace) -> Submission:
 
 
 def _job(entry: Entry, args: Namespace) -> Job:
-    if entry.problem:  # why it cannot be judged, if that was known when it was found
-        raise Refusal(entry.problem)
+    if entry.why_unjudgeable:  # why it cannot be judged, if that was known when it was found
+        raise Refusal(entry.why_unjudgeable)
     path, function = entry.name, None
     if not os.path.exists(path):
         path, function = split_function(path)
@@ -229,7 +234,7 @@ def _row(submission: Submission) -> Row:
     mark = submission.mark
     cause = mark.cause
     if mark.line and cell_at(mark.line, submission.text):  # the line is in a notebook's cell
-        cause = f"In {submission.place}: {cause}"
+        cause = f"In {submission.place_of_cause}: {cause}"
     return {
         "file": submission.name,
         "verdict": mark.verdict,
@@ -252,7 +257,7 @@ def _csv_row(submission: Submission) -> Row:
     mark = submission.mark
     row = _row(submission)
     row["fix"] = "\n".join(
-        f"{place_of(edit['line'], submission.text)}: {edit['text']}" for edit in row["fix"]
+        f"{line_label(edit['line'], submission.text)}: {edit['text']}" for edit in row["fix"]
     )
     row["fix_is_partial"] = json.dumps(row["fix_is_partial"])
     row["question"] = mark.question.text if mark.question else None
@@ -286,12 +291,12 @@ def _print_table(submissions: list[Submission]) -> None:
                 console_safe(submission.name),
                 mark.verdict,
                 str(mark.shape or ""),
-                ", ".join(filter(None, [mark.kind, submission.place])),
+                ", ".join(filter(None, [mark.kind, submission.place_of_cause])),
                 f"{mark.loads_saved:g}x" if mark.loads_saved else "",
                 console_safe(words.modelled_duration(mark.modelled_ms)) if mark.modelled_ms else "",
             ]
         )
-    print_table(table, numbers_from=4, wraps=None)
+    print_table(table, right_align_from=4, wrapping_column=None)
 
 
 def _print_causes(submissions: list[Submission]) -> None:
@@ -300,7 +305,11 @@ def _print_causes(submissions: list[Submission]) -> None:
         if mark is INTERRUPTED:
             continue
         if mark.cause or mark.has_caveats:
-            details = [submission.place and f"{submission.place}:", mark.cause, mark.note]
+            details = [
+                submission.place_of_cause and f"{submission.place_of_cause}:",
+                mark.cause,
+                mark.note,
+            ]
             say(console_safe(f"\n{submission.name}: {' '.join(filter(None, details))}", keep="\n"))
         if mark.fix:
             say(console_safe(fix_as_text(mark.fix, submission.text), keep="\n"))
@@ -310,7 +319,7 @@ def _print_totals(submissions: list[Submission]) -> None:
     marks = [submission.mark for submission in submissions]
     say(f"\n{totals(marks)}.")
     # "Our grid" is one that Tilescope chose, in place of the student's own.
-    on_our_grid = sum(mark.used_our_grid for mark in marks)
+    on_our_grid = sum(mark.used_substitute_grid for mark in marks)
     if on_our_grid:
         say(
             f"{on_our_grid} of those that pass ran on our grid, "
@@ -319,5 +328,5 @@ def _print_totals(submissions: list[Submission]) -> None:
     if any(mark.verdict is Outcome.PASS for mark in marks):
         say(
             "Loads are counted against a naive kernel's. "
-            f"Times are modelled for an H100 at {MODELLED_AT}."
+            f"Times are modelled for an H100 at {MODELLED_SHAPE}."
         )

@@ -7,9 +7,9 @@ cores at once. So this module itself must import nothing that is slow.
 import os
 
 # The function that each command runs in its sandbox.
-MARK = "tilescope.viz.marking.marker:mark"
-TRACE = "tilescope.viz.cli.judging:traced"
-_SANDBOXED_FUNCTIONS = {"check": MARK, "trace": TRACE}
+MARK_FUNCTION = "tilescope.viz.marking.marker:mark"
+TRACE_FUNCTION = "tilescope.viz.cli.judging:traced"
+_SANDBOXED_FUNCTIONS = {"check": MARK_FUNCTION, "trace": TRACE_FUNCTION}
 
 
 def start_sandbox_for(argv: list[str]) -> None:

@@ -21,8 +21,8 @@ from ...kernels.shape import Shape
 from ...kernels.source.job import Job
 from ...kernels.source.language import NUMBA, language_of
 from ..pages.explore.offers import Offer, offers_for
-from ..views.timed import Timed
-from ..views.timings import Recorded, source_able_to_run
+from ..views.timed import TimedChoice
+from ..views.timings import Recorded, timings_able_to_run
 from ..wording import words
 from ..wording.verdicts import about_launcher
 from .output import progress, say
@@ -39,23 +39,25 @@ class ExplainedKernel:
     time: KernelTime
     explanation: Explanation | None  # None for a kernel whose result is wrong
     choice: Choice | None = None  # None for a user's kernel
-    faster: list[Offer] | None = None  # faster rivals; only for a built-in kernel that was named
+    faster_offers: list[Offer] | None = (
+        None  # faster rivals; only for a built-in kernel that was named
+    )
     # The next three fields are only for a user's kernel that is right.
     text: str = ""  # its source
     speedups: list[Speedup] | None = None  # edits of `text` that make it faster
     placement: Placement | None = None  # where it stands among the built-in kernels
 
     @property
-    def card_status(self) -> TimingStatus:
+    def status_for_card(self) -> TimingStatus:
         """The status to put on a card, where a kernel without a time is simply not measured."""
         if not self.time.timing:
             return TimingStatus(state="missing")
         return replace(self.time.status, date=self.time.date)
 
-    def as_timed(self) -> Timed:
+    def as_timed(self) -> TimedChoice:
         """Returns a built-in kernel as the views of Explore take it."""
         assert self.choice and self.explanation
-        return Timed(self.choice, self.card_status, self.explanation)
+        return TimedChoice(self.choice, self.status_for_card, self.explanation)
 
 
 def explain_kernels(
@@ -67,7 +69,7 @@ def explain_kernels(
     if not subject:
         return _explain_choices(_best_choices(shape, source), source)
     [kernel] = _explain_choices([subject], source)
-    return [replace(kernel, faster=_faster_tiles(kernel, source))]
+    return [replace(kernel, faster_offers=_faster_tiles(kernel, source))]
 
 
 def _faster_tiles(kernel: ExplainedKernel, source: TimeSource) -> list[Offer] | None:
@@ -76,7 +78,7 @@ def _faster_tiles(kernel: ExplainedKernel, source: TimeSource) -> list[Offer] | 
     if isinstance(source, Gpu):
         # Timing dozens of rivals would take a minute. With an empty recording they are modelled.
         source = Recorded(Recording(source.device, kernel.time.date))
-    return offers_for(source_able_to_run(source, kernel.choice), kernel.as_timed())
+    return offers_for(timings_able_to_run(source, kernel.choice), kernel.as_timed())
 
 
 def _best_choices(shape: Shape, source: TimeSource) -> list[Choice]:

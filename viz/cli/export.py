@@ -12,7 +12,7 @@ from ...kernels.gpu import recording
 from ...kernels.refusal import Refusal, quoted
 from ...kernels.system.files import write_atomically
 from ..lessons import LESSONS
-from ..lessons.build import built_in, lesson_deck, starter
+from ..lessons.build import built_in_lesson, editable_copy, lesson_deck
 from ..lessons.file import Lesson, load
 from ..player.bundle import handout, is_handout
 from ..player.deck import Deck
@@ -42,7 +42,7 @@ def _write_handout(args: Namespace) -> None:
     for lesson in lessons:
         deck, timings_used = lesson_deck(lesson, source)
         decks.append(deck)
-        source_labels.append(timings_used.label)
+        source_labels.append(timings_used.source_sentence)
     deck = decks[0] if len(decks) == 1 else _join_into_lecture(decks)
     write_atomically(args.out, handout(deck, deck.title))
     labels = " ".join(dict.fromkeys(source_labels))
@@ -54,9 +54,9 @@ def _write_handout(args: Namespace) -> None:
 def _lessons_named(argument: str) -> list[Lesson]:
     """Return the lessons that `argument` names: "all", a built-in lesson, or a lesson file."""
     if argument == "all":
-        return [built_in(name) for name in LESSONS]
+        return [built_in_lesson(name) for name in LESSONS]
     if argument in LESSONS:
-        return [built_in(argument)]
+        return [built_in_lesson(argument)]
     if not argument.lower().endswith(".toml") and not os.path.isfile(argument):
         raise Refusal(
             f"There is no lesson {quoted(argument)}. Choose from {', '.join(LESSONS)} or all, "
@@ -92,7 +92,9 @@ def _write_editable_copy(name: str, out: Path) -> None:
             f"A .toml file is a copy of one built-in lesson: {', '.join(LESSONS)}. "
             f"For a handout of {quoted(name)}, write to a .html file."
         )
-    text = starter(name, Recorded(recording.shipped()))  # its file, with a comment for the teacher
+    text = editable_copy(
+        name, Recorded(recording.shipped())
+    )  # its file, with a comment for the teacher
     unedited = ResultKind("an unedited lesson", lambda data: data.split() == text.encode().split())
     check_target(out, unedited, inputs=[])
     write_atomically(out, text)

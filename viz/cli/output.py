@@ -75,23 +75,23 @@ def console_safe(text: str, keep: str = "") -> str:
 
 
 def print_table(
-    rows: Sequence[Sequence[str]], numbers_from: int = 1, wraps: int | None = 1
+    rows: Sequence[Sequence[str]], right_align_from: int = 1, wrapping_column: int | None = 1
 ) -> None:
     """Print a table whose headings are the first of `rows`.
 
-    Columns from index `numbers_from` on are aligned right. Only the column at index `wraps` may
-    wrap; if that is None, the table may be wider than the terminal.
+    `right_align_from` and `wrapping_column` are indices of columns. No other column may wrap, so
+    if `wrapping_column` is None, the table may be wider than the terminal.
     """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column, heading in enumerate(rows[0]):
         table.add_column(
             without_controls(heading),
-            justify="right" if column >= numbers_from else "left",
-            no_wrap=column != wraps,
+            justify="right" if column >= right_align_from else "left",
+            no_wrap=column != wrapping_column,
         )
     for row in rows[1:]:
         table.add_row(*map(without_controls, row))
-    width = _AMPLE_WIDTH if wraps is None else None
+    width = _AMPLE_WIDTH if wrapping_column is None else None
     console = _Console(markup=False, emoji=False, highlight=False, width=width)
     console.print(table)
 

@@ -38,7 +38,9 @@ class KernelTime:
     inputs: ElementType = FLOAT32  # the element type of A and B
     is_recorded: bool = False  # the source is a recording, and not a GPU in this machine
     date: str = field(default_factory=_today)
-    has_routine_note: bool = False  # `status.note` says only that the recording lacks this kernel
+    is_merely_unrecorded: bool = (
+        False  # `status.note` says only that the recording lacks this kernel
+    )
 
     @classmethod
     def of(cls, choice: Choice, status: TimingStatus, device: str) -> "KernelTime":
@@ -74,7 +76,7 @@ class KernelTime:
         }
 
 
-def open_source(path: Path | None, quietly: bool = False) -> TimeSource:
+def open_time_source(path: Path | None, quietly: bool = False) -> TimeSource:
     """Opens the recording at `path`, or else this machine's GPU, or else the shipped recording."""
     if path:
         return Recorded(recording.load(path))
@@ -107,7 +109,7 @@ def _recorded_time(source: Recorded, choice: Choice) -> KernelTime:
         KernelTime.of(choice, status, source.device.name),
         is_recorded=True,
         date=status.date or source.recording.date,
-        has_routine_note=status.state == "missing",
+        is_merely_unrecorded=status.state == "missing",
     )
 
 
@@ -121,4 +123,4 @@ def _live_time(choice: Choice, status: TimingStatus, device: Device) -> KernelTi
         note = f"{lack} This time was recorded on {recorded.device}."
     else:
         note = f"{lack} Nor is it recorded."
-    return replace(recorded, status=replace(recorded.status, note=note), has_routine_note=False)
+    return replace(recorded, status=replace(recorded.status, note=note), is_merely_unrecorded=False)

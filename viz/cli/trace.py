@@ -14,14 +14,14 @@ from ...kernels.judge.results import Outcome, Verdict
 from ...kernels.judge.sandbox import in_sandbox
 from ...kernels.message import sentences
 from ...kernels.source.job import Job
-from ...kernels.source.saved import place_of, worded_for_file
+from ...kernels.source.saved import line_label, worded_for_file
 from ...kernels.trace.findings import Finding, FindingKind, WrongCell
 from ...kernels.trace.report import Report, report_built_in
 from ..wording import verdicts
 from .arguments import named_kernel
-from .early_start import TRACE
+from .early_start import TRACE_FUNCTION
 from .output import console_safe, print_table, progress, say
-from .trace_outcome import TraceOutcome, found_at
+from .trace_outcome import TraceOutcome, prefixed_with_shape
 
 
 def trace(args: Namespace) -> int:
@@ -50,7 +50,7 @@ def trace_kernel(kernel: Choice | Job, sweep: bool) -> TraceOutcome:
     There is a verdict with `sweep`, and also if a user's kernel has an error at its shape.
     """
     if isinstance(kernel, Job):
-        return in_sandbox(TRACE, kernel, sweep, sweep=True)
+        return in_sandbox(TRACE_FUNCTION, kernel, sweep, sweep=True)
     report = report_built_in(kernel)
     if not sweep:
         return TraceOutcome(report)
@@ -64,7 +64,7 @@ def _with_sweep_errors(report: Report, verdict: Verdict) -> Report:
     known_kinds = {error.kind for error in report.errors}
     new_errors = [error for error in verdict.errors if error.kind not in known_kinds]
     if verdict.shape:
-        new_errors = [found_at(verdict.shape, error) for error in new_errors]
+        new_errors = [prefixed_with_shape(verdict.shape, error) for error in new_errors]
     if verdict.fix and report.errors:  # the fix removes these along with the first error
         new_errors = [replace(error, is_folded=True) for error in new_errors]
     others = [finding for finding in report.findings if not finding.is_error]
@@ -189,13 +189,13 @@ def _print_findings(findings: list[Finding], text: str) -> None:
     """Folded findings follow from other errors, so they are only named, after the last error."""
     shown = [finding for finding in findings if not finding.is_folded]
     folded = [
-        f"{finding.kind} ({place_of(finding.line, text)})"
+        f"{finding.kind} ({line_label(finding.line, text)})"
         for finding in findings
         if finding.is_folded
     ]
     error_count = sum(finding.is_error for finding in shown)
     for number, finding in enumerate(shown, 1):
-        heading = f"{finding.severity}: {finding.kind}, {place_of(finding.line, text)}"
+        heading = f"{finding.severity}: {finding.kind}, {line_label(finding.line, text)}"
         say(console_safe(f"\n{heading}: {worded_for_file(finding.message, text)}", keep="\n"))
         if folded and number == error_count:
             say(f"  With it: {', '.join(folded)}.")

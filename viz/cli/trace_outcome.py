@@ -17,6 +17,6 @@ class TraceOutcome(NamedTuple):
     verdict: Verdict | None = None
 
 
-def found_at(shape: Shape, error: Finding) -> Finding:
+def prefixed_with_shape(shape: Shape, error: Finding) -> Finding:
     """Rewords an error to say that it shows at `shape`, and not at the shape that was asked for."""
     return replace(error, cell=None, facts=Stated(Message(f"At {shape}: ", error.facts.message)))

@@ -19,16 +19,16 @@ from pathlib import Path
 
 from ...kernels.refusal import Refusal
 from ..player.deck import Deck, Params, Slide
-from ..views.lesson_slide import CardChoice, at_key
+from ..views.lesson_slide import CardChoice, blaming_key
 from ..views.link import Link
-from ..views.timings import Timings, every_source
+from ..views.timings import Timings, own_and_shipped_timings
 from ..workers.pool import map_in_parallel, shared_cache
 from . import LESSONS
 from .charts import named_chart
 from .figures import Figures, MissingTiming, figures
 from .file import Lesson, SlideSpec, load
 from .linked import linked_slide
-from .mistakes import at_slide
+from .mistakes import blaming_slide
 from .urls import split_link
 
 FOLDER = Path(__file__).parent
@@ -37,7 +37,7 @@ MIN_SIMILARITY_OF_TYPO = 0.8  # difflib's ratio between a word and the figure th
 
 
 @cache
-def built_in(name: str) -> Lesson:
+def built_in_lesson(name: str) -> Lesson:
     """Returns one of the lessons in LESSONS."""
     return load(FOLDER / f"{name}.toml")
 
@@ -54,7 +54,7 @@ def lesson_deck(lesson: Lesson, timings: Timings) -> tuple[Deck, Timings]:
     That source is `timings` if they have every time that the lesson needs, and otherwise the
     recording that ships with Tilescope. A deck never mixes the times of two GPUs.
     """
-    preferred, shipped = every_source(timings)
+    preferred, shipped = own_and_shipped_timings(timings)
     # A lesson may ask to quote the shipped recording, whatever the GPU.
     sources = [shipped] if lesson.shipped_times else [preferred, shipped]
     for source in sources:
@@ -82,7 +82,7 @@ def _slides(lesson: Lesson, timings: Timings) -> list[Slide]:
     for number, (slide, spec) in enumerate(zip(pictures, lesson.slides, strict=True), start=1):
         if isinstance(slide, Refusal):
             raise slide
-        with at_slide(lesson.file_name, number, spec.title):
+        with blaming_slide(lesson.file_name, number, spec.title):
             _add_words(slide, spec, figures_by_name)
         if _is_waiting_for_gpu(slide):
             raise MissingTiming
@@ -99,7 +99,7 @@ def _pictures(lesson: Lesson, timings: Timings) -> list[Slide | Refusal]:
     def picture_or_refusal(index: int) -> Slide | Refusal:
         spec = lesson.slides[index]
         try:
-            with at_slide(lesson.file_name, index + 1, spec.title):
+            with blaming_slide(lesson.file_name, index + 1, spec.title):
                 return _picture(spec, timings)
         except Refusal as refusal:
             return refusal
@@ -114,7 +114,7 @@ def _pictures(lesson: Lesson, timings: Timings) -> list[Slide | Refusal]:
 def _picture(spec: SlideSpec, timings: Timings) -> Slide:
     """Returns one slide without its words. A link to the Lessons page reuses a built-in slide."""
     if spec.link and not spec.kernel:
-        with at_key("link"):  # a refusal will name this key of the lesson's file
+        with blaming_key("link"):
             page, settings = split_link(spec.link)
         if page == "lessons":
             return _picture_from_built_in_lesson(spec, Link([settings]), timings)
@@ -138,12 +138,12 @@ def _picture_from_built_in_lesson(spec: SlideSpec, link: Link, timings: Timings)
 
     It starts at the link's playhead: the frame, thread and zoom at which the link was copied.
     """
-    with at_key("link"):
-        slides = built_in(link.pick("lesson", LESSONS, default=LESSONS[0])).slides
+    with blaming_key("link"):
+        slides = built_in_lesson(link.pick("lesson", LESSONS, default=LESSONS[0])).slides
         slide_number = link.integer("slide", low=1, high=len(slides), default=1)
         original = slides[slide_number - 1]
         playhead = link.playhead()
-        link.raise_on_notice()  # refuses the link if any value in it was invalid
+        link.refuse_if_invalid()
     # If this slide or its link chooses frames, that choice replaces the built-in slide's.
     if spec.frames is not None or "frame" in playhead:
         original = replace(original, frames=spec.frames)
@@ -165,7 +165,7 @@ def _add_words(slide: Slide, spec: SlideSpec, figures_by_name: Figures) -> None:
     """Copies the texts of `spec` to the slide, with the figures in them filled in."""
 
     def fill(key: str, text: str) -> str:
-        with at_key(key):
+        with blaming_key(key):
             return _fill_in_figures(text, figures_by_name)
 
     slide.title = fill("title", spec.title)
@@ -199,7 +199,7 @@ def _fill_in_figures(text: str, figures_by_name: Figures) -> str:
     return re.sub(r"\{\{(?P<escaped_name>\w+)\}\}|\{(?P<name>\w+)\}", replacement, text)
 
 
-def starter(name: str, timings: Timings) -> str:
+def editable_copy(name: str, timings: Timings) -> str:
     """Returns a built-in lesson's file for a teacher to edit, headed by its figures' values."""
     text = _pack_kernels_into_links((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
     figures_by_name = figures(timings)

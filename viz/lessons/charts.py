@@ -2,7 +2,7 @@
 
 build.py calls `named_chart`, and lesson.schema.json lists the names. `timings` is the source of
 times: a live GPU or a recording. A `TimingStatus` holds one kernel's time, or the reason why there
-is none. `provenance` returns a sentence on where and when the times were taken.
+is none. `where_and_when_timed` returns a sentence on where and when the times were taken.
 """
 
 from ...kernels.gpu.timing import TimingStatus
@@ -16,7 +16,7 @@ from ..pages.tiling import view as tiling
 from ..player.deck import Slide
 from ..views import ladder
 from ..views.lesson_slide import chart_slide
-from ..views.timings import Timings, default_timed_size, provenance
+from ..views.timings import Timings, default_timed_size, where_and_when_timed
 from .figures import EXAMPLE_ROOFLINE, MissingTiming
 
 
@@ -32,7 +32,7 @@ def named_chart(name: str, timings: Timings) -> Slide:
         case "measured roofline":
             return _measured_roofline(timings)
         case "slowdowns":  # what swapping a thread's row and column costs, by size
-            _times_chart, slowdowns_chart, statuses = coalescing.over_sizes(timings)
+            _times_chart, slowdowns_chart, statuses = coalescing.charts_over_sizes(timings)
             return _timed_chart(slowdowns_chart, timings, statuses)
         case "passes":  # the cycles in which the L1 cache serves one warp's loads
             chart, statuses = coalescing.passes_chart(timings)
@@ -50,7 +50,7 @@ def _measured_roofline(timings: Timings) -> Slide:
     """Returns the roofline of the GPU behind `timings`, with each timed kernel marked on it."""
     model = Roofline(timings.device, cube(default_timed_size(timings)))
     kernels = roofline.measured_kernels(model, timings)
-    where_and_when = provenance(timings, [status for _, status in kernels.values()])
+    where_and_when = where_and_when_timed(timings, [status for _, status in kernels.values()])
     caption = f"● Modelled, with no cache hits. ◆ {where_and_when}"
     return chart_slide(roofline.chart(model, tile=None, kernels=kernels), caption)
 
@@ -61,4 +61,4 @@ def _timed_chart(
     """Returns a slide for a chart of times, provided that all of those times are known."""
     if not chart or any(status.state in ("pending", "missing") for status in statuses):
         raise MissingTiming
-    return chart_slide(chart, legend + provenance(timings, statuses))
+    return chart_slide(chart, legend + where_and_when_timed(timings, statuses))

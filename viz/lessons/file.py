@@ -11,11 +11,11 @@ from typing import Any
 
 from ...kernels.refusal import Refusal, quoted
 from ...kernels.shape import ceil_div
-from ...kernels.source.saved import MAX_FILE_BYTES, headers_of, text_of
+from ...kernels.source.saved import MAX_FILE_BYTES, code_in_file, headers_of
 from ...kernels.system.files import read_limited
-from ..views.lesson_slide import CardChoice, KernelFile, at_key
+from ..views.lesson_slide import CardChoice, KernelFile, blaming_key
 from .migrations import upgrade_link
-from .mistakes import at_slide
+from .mistakes import blaming_slide
 from .schema import validate
 from .syntax import BACKSLASH_HINT, read_toml
 
@@ -72,7 +72,7 @@ def load(path: Path) -> Lesson:
     folder = path.resolve().parent
     slides = []
     for number, slide in enumerate(top_level["slide"], start=1):
-        with at_slide(path.name, number, slide.get("title")):
+        with blaming_slide(path.name, number, slide.get("title")):
             slides.append(_read_slide(slide, folder, top_level["version"]))
     shipped_times = top_level.get("shipped_times", False)
     return Lesson(path.name, top_level["title"], tuple(slides), shipped_times)
@@ -97,7 +97,7 @@ def _read_slide(toml_table: dict[str, Any], folder: Path, version: int) -> Slide
     }
     for key, convert in converters.items():
         if key in values:
-            with at_key(key):  # a refusal then names this key
+            with blaming_key(key):
                 values[key] = convert(values[key])
     return SlideSpec(**values)
 
@@ -106,7 +106,7 @@ def _collapse_spaces_in_values(toml_table: dict[str, Any]) -> dict[str, Any]:
     """Collapses the white space in each value. A refusal names the value's key."""
     collapsed = {}
     for key, value in toml_table.items():
-        with at_key(key):
+        with blaming_key(key):
             collapsed[key] = _collapse_spaces(value)
     return collapsed
 
@@ -156,5 +156,5 @@ def _read_kernel_file(name: str, folder: Path) -> KernelFile:
         raise Refusal(f"{quoted(name)} is outside the lesson's folder. Put it in or below that.")
     if not is_file:
         raise no_such_file
-    text = text_of(name, read_limited(path, MAX_FILE_BYTES))
+    text = code_in_file(name, read_limited(path, MAX_FILE_BYTES))
     return KernelFile(name, text, headers_of(path, text))

@@ -1,7 +1,7 @@
 """Makes the picture of a lesson's slide that has a `link` or a `kernel` key, for build.py.
 
 The link names one of the site's pages, and that page's `lesson_slide` function does the work. A
-`spec` is the slide as the lesson's file describes it. Inside `with at_key(KEY)`, a refusal is
+`spec` is the slide as the lesson's file describes it. Inside `with blaming_key(KEY)`, a refusal is
 reported as a mistake in that key of the file.
 """
 
@@ -17,7 +17,7 @@ from ..views.lesson_slide import (
     KeyMistake,
     SlideMaker,
     SlideOptions,
-    at_key,
+    blaming_key,
 )
 from ..views.link import Link
 from ..views.timings import Timings
@@ -41,7 +41,7 @@ def linked_slide(spec: SlideSpec, timings: Timings, playhead_override: Params) -
     The playhead is where the player starts: its frame, thread, zoom and so on. The entries of
     `playhead_override` replace those in the slide's link, but do not affect what is traced.
     """
-    with at_key("link"):
+    with blaming_key("link"):
         page, settings = split_link(spec.link or "/your-kernel")
         _check_page(page, spec)
         if spec.kernel:
@@ -54,7 +54,7 @@ def linked_slide(spec: SlideSpec, timings: Timings, playhead_override: Params) -
             variant.card = None  # the box of figures beside the picture
             variant.second_card = None  # another such box, under the first
     apply_playhead(slide, playhead)
-    with at_key("frames"):
+    with blaming_key("frames"):
         select_frames(slide, spec.frames, playhead)
     return slide
 
@@ -67,7 +67,7 @@ def _check_page(page: str, spec: SlideSpec) -> None:
             f"{', '.join(SLIDE_MAKERS)} or lessons."
         )
     if spec.kernel and page != "your-kernel":
-        # "It" is the link: `at_key` puts the name of that key before the message.
+        # "It" is the link: `blaming_key` puts the name of that key before the message.
         raise Refusal("Beside `kernel` it gives settings, as in /your-kernel?shape=8x8x8.")
     if spec.card is CardChoice.BLOCKS and page != "coalescing":
         raise KeyMistake("card", '"blocks" is for Coalescing. Here it is true or false.')

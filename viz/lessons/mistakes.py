@@ -15,7 +15,7 @@ class SlideMistake(Refusal):
 
 
 @contextmanager
-def at_slide(file_name: str, slide_number: int, title: object) -> Iterator[None]:
+def blaming_slide(file_name: str, slide_number: int, title: object) -> Iterator[None]:
     """Puts the file's name and the slide before the message of any Refusal raised in the block.
 
     `title` comes unchecked from the file, so it may be missing or may not be a string.

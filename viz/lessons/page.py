@@ -15,7 +15,7 @@ from ..player.deck import Action, Card, Deck, Params, Slide
 from ..streamlit_parts import component, widgets
 from ..views.timings import OPTIONS, Live, Timings
 from . import LESSONS
-from .build import built_in, glossary, lesson_deck
+from .build import built_in_lesson, glossary, lesson_deck
 from .file import Lesson, load
 from .mistakes import SlideMistake
 
@@ -27,7 +27,7 @@ def page() -> None:
     """Draws the page."""
     link = component.open_link()  # the settings from the URL or the toolbar
     timings = widgets.page_timings()  # the source of times: a live GPU or a recording
-    lessons = _teachers_lessons() | {name: built_in(name) for name in LESSONS}
+    lessons = _teachers_lessons() | {name: built_in_lesson(name) for name in LESSONS}
     first_name = next(iter(lessons))
     name = link.pick("lesson", lessons, default=first_name)
     deck, is_missing_times = _deck(name, lessons[name], timings)
@@ -112,7 +112,7 @@ def _end_of_previous_lesson(name: str) -> Params | None:
     if name not in LESSONS or name == LESSONS[0]:
         return None
     previous = LESSONS[LESSONS.index(name) - 1]
-    return {"lesson": previous, "slide": str(len(built_in(previous).slides))}
+    return {"lesson": previous, "slide": str(len(built_in_lesson(previous).slides))}
 
 
 def _start_of_next_lesson(name: str) -> Params | None:

@@ -5,13 +5,13 @@ from html import escape
 from typing import NamedTuple
 
 from ...kernels.judge.results import Fix, Outcome
-from ...kernels.source.parsing import tidy
-from ...kernels.source.saved import place_of
+from ...kernels.source.parsing import normalise_whitespace
+from ...kernels.source.saved import line_label
 from ..player.bundle import is_offline_page, offline_page
 from ..player.deck import Card, Deck, Slide, Variant
 from ..wording import words
 from ..wording.verdicts import diffs_of, fix_heading
-from .mark import MODELLED_AT, Mark, totals
+from .mark import MODELLED_SHAPE, Mark, totals
 
 _SIGNS = {"pass": "✓", "partial": "◐", "fail": "✕", "unreadable": "?"}
 _MOUNT_FUNCTION = "mountReport"  # in the player's js/mount.js; the report calls it with its decks
@@ -27,9 +27,9 @@ class Submission(NamedTuple):
     mark: Mark
 
     @property
-    def place(self) -> str:
+    def place_of_cause(self) -> str:
         """The line of the mark's cause, such as "line 7" or "cell 3, line 2", if it has one."""
-        return place_of(self.mark.line, self.text) if self.mark.line else ""
+        return line_label(self.mark.line, self.text) if self.mark.line else ""
 
 
 def class_report(submissions: list[Submission]) -> str:
@@ -38,7 +38,7 @@ def class_report(submissions: list[Submission]) -> str:
     submissions = _without_common_folder(submissions)
     headings = ["File", "Verdict", "Fails at", "Why", "Loads saved", "Modelled"]
     rows = [_row(number, submission) for number, submission in enumerate(submissions)]
-    shape = words.short_shape(MODELLED_AT)
+    shape = words.short_shape(MODELLED_SHAPE)
     body = f"""<section class="class-report">
 <h1>{words.plural(len(submissions), "submission")}: {totals(marks)}</h1>
 <p>Each kernel was traced on the CPU and compared with NumPy. “Partial” means right on whole tiles
@@ -89,13 +89,13 @@ def _cause(submission: Submission) -> str:
     if not mark.cause:
         return ""
     html = escape(mark.cause)
-    heading = ", ".join(filter(None, [mark.kind, submission.place]))
+    heading = ", ".join(filter(None, [mark.kind, submission.place_of_cause]))
     if heading:
         html = f"<b>{escape(heading)}.</b> {html}"
     if mark.fix:
         html += _fix(mark.fix, submission.text)
     elif mark.verdict in (Outcome.FAIL, Outcome.PARTIAL) and mark.line:
-        lines = tidy(submission.text).split("\n")
+        lines = normalise_whitespace(submission.text).split("\n")
         code = lines[mark.line - 1] if mark.line <= len(lines) else ""
         html += f"<code>{escape(code.strip()[:_MAX_QUOTED_CODE])}</code>"
     return html

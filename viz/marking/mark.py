@@ -10,7 +10,7 @@ from ...kernels.shape import Shape, cube
 if TYPE_CHECKING:  # the player is slow to import, and most marks have no animation
     from ..player.scene import Scene
 
-MODELLED_AT = cube(4096)  # the shape for which a passing kernel's time is modelled
+MODELLED_SHAPE = cube(4096)  # the shape for which a passing kernel's time is modelled
 VERDICTS = (Outcome.PASS, Outcome.PARTIAL, Outcome.FAIL, Outcome.UNREADABLE)  # as totals list them
 
 
@@ -35,10 +35,10 @@ class Mark:
     fix: Fix | None = None
     question: Question | None = None  # for the author, whose answer would change the verdict
     loads_saved: float | None = None  # the naive kernel's loads of A and B, over this kernel's
-    modelled_ms: float | None = None  # on an H100, at MODELLED_AT
+    modelled_ms: float | None = None  # on an H100, at MODELLED_SHAPE
     note: str = ""  # which shapes were tried, any caveats, and the file's other kernels
     has_caveats: bool = False  # the note limits the verdict, so it must be shown even for a pass
-    used_our_grid: bool = False  # a pass for which the submission's own grid was not checked
+    used_substitute_grid: bool = False  # a pass for which the submission's own grid was not checked
     animation: Animation | None = None
 
 

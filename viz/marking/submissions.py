@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...kernels.refusal import Refusal
-from ...kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, text_of
+from ...kernels.source.saved import KERNEL_FILE_SUFFIXES, MAX_FILE_BYTES, code_in_file
 from ...kernels.system.files import read_limited
 
 MAX_FILES = 5000
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     """A file or a folder that was found among the submissions."""
 
     name: str
-    problem: str = ""  # why it cannot be judged, where that is known without tracing it
+    why_unjudgeable: str = ""  # why it cannot be judged, where that is known without tracing it
     gets_row: bool = True  # False for a file that is nobody's kernel, such as a Makefile
     is_empty_folder: bool = False  # it holds no source file
 
@@ -111,7 +111,7 @@ def _file(path: str, is_in_top_folder: bool) -> Entry:
     if name.endswith(_PICTURES):
         # In a student's own folder it is a plot. In the class's folder it may be all their work.
         return Entry(path, "This is a picture, not a source file.", gets_row=is_in_top_folder)
-    return Entry(path, gets_row=name.endswith(SUFFIXES) or _holds_a_kernel(path))
+    return Entry(path, gets_row=name.endswith(KERNEL_FILE_SUFFIXES) or _holds_a_kernel(path))
 
 
 def _holds_a_kernel(path: str) -> bool:
@@ -121,7 +121,7 @@ def _holds_a_kernel(path: str) -> bool:
     if not os.access(path, os.R_OK):
         return True  # it may, so its row must say that it cannot be read
     try:
-        text = text_of(path, read_limited(Path(path), MAX_FILE_BYTES))
+        text = code_in_file(path, read_limited(Path(path), MAX_FILE_BYTES))
     except Refusal:
         return False
     return bool(_DEFINES_A_KERNEL.search(text))

@@ -22,7 +22,7 @@ from .spelling import Unspellable, is_library, spelled
 _MISSING = object()  # stands for no value, since None may be one
 
 
-class Origin(NamedTuple):
+class LineOrigin(NamedTuple):
     """Where a line of the new text stands in the cell or file that defines its function."""
 
     device_function: str  # its name, or "" for a line of the kernel itself
@@ -41,7 +41,7 @@ class KernelSource(NamedTuple):
 
     text: str  # in which the kernel keeps the line numbers of its cell or file
     kernel_name: str
-    origins: dict[int, Origin]  # by line of `text`; a constant's definition has none
+    line_origins: dict[int, LineOrigin]  # by line of `text`; a constant's definition has none
 
 
 class _OutsideUse(NamedTuple):
@@ -62,7 +62,7 @@ def text_of(kernel: object, set_names: Collection[str]) -> KernelSource:
     """Writes the kernel's text. `set_names` may be undefined in it: the user gives their values."""
     writer = _TextWriter(set_names)
     name = writer.define(getattr(function_in(kernel), "__name__", ""), kernel, is_kernel=True)
-    return KernelSource(writer.text(), name, writer.origins)
+    return KernelSource(writer.text(), name, writer.line_origins)
 
 
 class _TextWriter:
@@ -70,7 +70,7 @@ class _TextWriter:
 
     def __init__(self, set_names: Collection[str]) -> None:
         self.predefined = {*set_names, *vars(builtins)}  # names that need no definition
-        self.origins: dict[int, Origin] = {}
+        self.line_origins: dict[int, LineOrigin] = {}
         self.function_lines: dict[int, str] = {}  # by line number
         # Imports and constants go at the end, so that they shift no line of a function.
         self.footer = ["from numba import cuda"]
@@ -121,7 +121,9 @@ class _TextWriter:
         spellings = self._rename_outside_uses(lines, definition, function)
         device_function = "" if is_kernel else definition.name
         for n in range(len(lines)):
-            self.origins[start + n] = Origin(device_function, original_start + n, indent, spellings)
+            self.line_origins[start + n] = LineOrigin(
+                device_function, original_start + n, indent, spellings
+            )
 
         def_index = definition.lineno - 1
         lines[:def_index] = [""] * def_index  # drops the decorators

@@ -16,9 +16,9 @@ from ..pages.explore import offers, whole_gpu
 from ..pages.your_kernel import view as your_kernel
 from ..player.deck import Card, Slide, Variant
 from ..player.scenes import scaled_down, small_shape
-from ..views.names import distinct_names, tiles_of
+from ..views.names import distinct_names, tiles_label
 from ..views.timed import time_card
-from ..views.timings import Live, Recorded, default_timed_size, source_able_to_run
+from ..views.timings import Live, Recorded, default_timed_size, timings_able_to_run
 from ..views.traced import scene_for
 from ..wording import words
 
@@ -72,20 +72,20 @@ def times_slide(kernels: list[ExplainedKernel], source: TimeSource) -> Slide:
     name, shape, note = first.time.kernel, first.time.shape, first.time.status.note
     if not first.explanation:  # a kernel with a wrong result is not modelled
         return Slide(f"{name} at {shape}", notice=Card("No time", note=note))
-    timings = source_able_to_run(
+    timings = timings_able_to_run(
         _JustMeasured(source) if isinstance(source, Gpu) else source, first.choice
     )
-    card = time_card(timings, first.card_status, first.explanation)
+    card = time_card(timings, first.status_for_card, first.explanation)
     if not first.choice:
         if note:
             card.facts.append(note)
         return Slide(f"{name} at {shape}", notice=card)
-    if first.faster is None:  # the user named no kernel, so `kernels` is a ranking
+    if first.faster_offers is None:  # the user named no kernel, so `kernels` is a ranking
         rivals = _ranking_card(kernels[:RANKED_ON_CARD])
     else:
-        rivals = offers.card_of(timings, first.faster)
+        rivals = offers.card_of(timings, first.faster_offers)
     return Slide(
-        f"{name} {tiles_of(first.choice)} at {shape}",
+        f"{name} {tiles_label(first.choice)} at {shape}",
         [Variant(scene=None, card=card, second_card=rivals)],
         gpu=whole_gpu.picture(first.as_timed()),
     )

@@ -20,9 +20,9 @@ from ...kernels.trace.findings import Finding, Stated
 from ...kernels.trace.report import Report
 from ..cli import explain
 from ..cli.explanations import explain_kernels
-from ..cli.rows import Row, open_source
+from ..cli.rows import Row, open_time_source
 from ..cli.trace import finding_as_json, trace_kernel
-from ..cli.trace_outcome import found_at
+from ..cli.trace_outcome import prefixed_with_shape
 from ..player.bundle import handout
 from ..player.deck import Deck, Slide
 from ..views.timings import Recorded
@@ -98,7 +98,7 @@ class Traced(_ShownAsSlide):
         verdict = self._verdict
         findings = self._report.findings
         if verdict and verdict.shape and not self._report.errors:  # only another shape fails
-            findings = [found_at(verdict.shape, verdict.errors[0]), *findings]
+            findings = [prefixed_with_shape(verdict.shape, verdict.errors[0]), *findings]
         for finding in findings:
             if not finding.is_folded:  # a folded one repeats or follows from an earlier error
                 message = in_a_notebook(finding.message)
@@ -141,12 +141,14 @@ def trace_result(
         assert subject
         report, verdict = trace_kernel(subject, sweep=isinstance(subject, Job))
     if verdict and live.function_in(kernel):
-        origins = live.text_of(kernel, settings).origins
-        report = replace(report, findings=_at_original_lines(report.findings, origins, verdict.fix))
+        line_origins = live.text_of(kernel, settings).line_origins
+        report = replace(
+            report, findings=_at_original_lines(report.findings, line_origins, verdict.fix)
+        )
         verdict = replace(
             verdict,
-            errors=_at_original_lines(verdict.errors, origins, verdict.fix),
-            fix=_fix_as_written(verdict.fix, origins),
+            errors=_at_original_lines(verdict.errors, line_origins, verdict.fix),
+            fix=_fix_as_written(verdict.fix, line_origins),
         )
     title = f"{report.kernel or 'The kernel'} at {sizes}"
 
@@ -158,30 +160,31 @@ def trace_result(
 
 
 def _at_original_lines(
-    findings: list[Finding], origins: Mapping[int, live.Origin], fix: Fix | None
+    findings: list[Finding], line_origins: Mapping[int, live.LineOrigin], fix: Fix | None
 ) -> list[Finding]:
     """Gives each finding the line that it has in its function's own cell or file."""
     moved = []
     for finding in findings:
-        origin = origins.get(finding.line)
+        origin = line_origins.get(finding.line)
         if origin and origin.device_function:
             facts = Stated(Message(f"In {origin.device_function}: ", finding.facts.message))
             finding = replace(finding, line=origin.line, facts=facts)
         elif not origin and fix and finding.line == fix.line:
             # The fix changes a constant, and Python does not know the line that defined it.
-            kernel_start = min(one.line for one in origins.values() if not one.device_function)
+            kernel_start = min(one.line for one in line_origins.values() if not one.device_function)
             advice = f"The fix is outside the function: `{fix.edits[0].text}`."
             finding = replace(finding, line=kernel_start, advice=advice)
         moved.append(finding)
     return moved
 
 
-def _fix_as_written(fix: Fix | None, origins: Mapping[int, live.Origin]) -> Fix | None:
+def _fix_as_written(fix: Fix | None, line_origins: Mapping[int, live.LineOrigin]) -> Fix | None:
     """Returns a fix as edits of the user's functions, or None if it edits anything else."""
-    if not fix or any(edit.line not in origins for edit in fix.edits):
+    if not fix or any(edit.line not in line_origins for edit in fix.edits):
         return None
     edits = tuple(
-        LineEdit(origins[line].line, origins[line].as_written(text)) for line, text in fix.edits
+        LineEdit(line_origins[line].line, line_origins[line].as_written(text))
+        for line, text in fix.edits
     )
     return replace(fix, edits=edits)
 
@@ -199,7 +202,9 @@ def explain_result(
     with _refusals_for_a_notebook():
         sizes = arguments.shape_of(shape)
         subject = arguments.subject(kernel, sizes, block, grid, function, shared_bytes, settings)
-        source = open_source(path=None, quietly=True)  # this machine's GPU, else recorded times
+        source = open_time_source(
+            path=None, quietly=True
+        )  # this machine's GPU, else recorded times
         try:
             kernels = explain_kernels(subject, sizes, source)
         finally:

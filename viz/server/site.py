@@ -59,6 +59,6 @@ def _show_failure(page: StreamlitPage, failure: Failure) -> None:
     opens the page with its defaults.
     """
     st.error(widgets.escaped(f"{failure.message} Reload the page to try again."))
-    # With AFRESH in the URL, the browser does not restore the settings that it remembers.
-    url = address(page.url_path, **{component.AFRESH: True})
+    # The browser would otherwise fill in the settings of the viewer's last visit.
+    url = address(page.url_path, **{component.NO_RESTORE_PARAMETER: True})
     st.html(f'<a href="{url}">Or open {page.title} with its defaults.</a>')

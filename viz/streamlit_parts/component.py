@@ -16,13 +16,13 @@ from ..player.bundle import handout, script, styles
 from ..player.deck import Action, Card, Deck, File, Params, Slide
 from ..views.link import Link, Resets
 from ..workers.failures import Failure, result_or_failure
-from .network import invitation
+from .network import address_and_qr_code
 
 # The files that a page offers, by label: each file's name, and a function that returns its text.
 Downloads = dict[str, tuple[str, Callable[[], str]]]
 
 # With this parameter in a URL, the browser does not restore the settings of the last visit.
-AFRESH = "afresh"
+NO_RESTORE_PARAMETER = "afresh"
 
 
 def open_link(resets: Resets | None = None) -> Link:
@@ -37,24 +37,24 @@ def open_link(resets: Resets | None = None) -> Link:
         return Link(changes, kept=_as_params(request["kept"]), resets=resets)
     if st.query_params:
         query = st.query_params.to_dict()
-        query.pop(AFRESH, None)
+        query.pop(NO_RESTORE_PARAMETER, None)
         return Link(changes=[query])
     # There is no request and no query, so the viewer came from the site's menu. Start from the
     # page's last settings, or the defaults would flash up before the player restored them.
     return Link(changes=[], kept=st.session_state.get(_last_kept_key()))
 
 
-def asked_once(link: Link, name: str) -> str:
-    """Returns the value that the request gives for `name`, but only the first time; later, "".
+def was_just_pressed(link: Link, name: str) -> bool:
+    """Whether the request comes from the button that sends `name`, and is not yet acted on.
 
     Streamlit may rerun a page on the same request, and a button such as Measure again must act only
-    once. A URL has no serial, so it always gives "" and cannot press such a button.
+    once. A URL has no serial, so it cannot press such a button.
     """
     serial = st.session_state["serial"]
     if not serial or st.session_state.get(f"done {name}") == serial:
-        return ""
+        return False
     st.session_state[f"done {name}"] = serial
-    return link.asked(name)
+    return bool(link.given_text(name))
 
 
 def slide_or_failure(title: str, make: Callable[[], Slide]) -> Slide:
@@ -79,14 +79,14 @@ def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
         kept=link.kept,
         rejected=link.rejected,  # the invalid text that was typed for any setting
         notices=link.notices,
-        join=invitation(),  # the URL and QR code for a class, if others can reach this server
+        join=address_and_qr_code(),  # for a class to join, if others can reach this server
     )
     handout_download = _handout_download(deck)  # has one entry, or none
     downloads = handout_download | (downloads or {})
     for label in handout_download:
         deck.handout = Action(label, set={"download": label})
     deck.downloads = [Action(label, set={"download": label}) for label in downloads]
-    requested_label = link.asked("download")
+    requested_label = link.given_text("download")
     if serial and requested_label in downloads:  # a URL has no serial, and starts no download
         _attach_file(deck, *downloads[requested_label])
     st.session_state[_last_kept_key()] = deck.kept

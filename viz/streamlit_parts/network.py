@@ -46,7 +46,7 @@ def stay_offline() -> None:
 
 
 @cache
-def invitation() -> dict[str, str] | None:
+def address_and_qr_code() -> dict[str, str] | None:
     """Returns the server's URL and its QR code, or None if only this machine can connect."""
     host = st.get_option("server.address") or "localhost"
     if host in ("localhost", "::1") or host.startswith("127."):

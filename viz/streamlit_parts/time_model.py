@@ -6,7 +6,7 @@ from ...kernels.costs.model import fitted
 from . import widgets
 
 
-def how_it_is_worked_out() -> None:
+def draw_time_model_section() -> None:
     """Draws the explanation, with the model's fitted constants and its measured error."""
     fit = fitted()  # the model's constants, fitted to measurements, and its error on other shapes
     costs = fit.costs  # in cycles, unless a name gives another unit

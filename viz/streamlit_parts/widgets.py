@@ -115,14 +115,13 @@ def _poll(timings: Live, call_counter: Iterator[int]) -> None:
         st.rerun()
 
 
-def how_to_measure(timings: Timings) -> None:
+def draw_how_to_measure(timings: Timings) -> None:
     """If the times are recorded, draws a section on how to measure them on one's own GPU."""
     if not timings.is_live:
-        # `timings.why` is a sentence on why nothing is measured on this machine.
         st.subheader("Measure it yourself", anchor="measure-it-yourself")
         st.markdown(
-            f"{escaped(timings.why)} On a machine with an NVIDIA GPU, `make run` installs what is "
-            "needed and these pages time every kernel live. Or run "
+            f"{escaped(timings.why_not_live)} On a machine with an NVIDIA GPU, `make run` "
+            "installs what is needed and these pages time every kernel live. Or run "
             "`tilescope record --out mine.json` "
             "on one (Colab will do), and start the app here with `tilescope --recording mine.json`."
         )

@@ -1,8 +1,8 @@
 """What a lesson asks of a page, when one of its slides shows that page.
 
 Each page's folder has a `slide.py` with a function `lesson_slide`, of the type `SlideMaker`. The
-function reads the page's settings from the slide's link, calls `check_link`, and returns a slide
-on which nothing can be clicked, since a lesson has none of the page's settings to change.
+function reads the page's settings from the slide's link, calls `refuse_bad_settings`, and returns
+a slide on which nothing can be clicked, since a lesson has none of the page's settings to change.
 """
 
 from collections.abc import Callable, Iterator
@@ -58,7 +58,7 @@ class KeyMistake(Refusal):
 
 
 @contextmanager
-def at_key(key: str) -> Iterator[None]:
+def blaming_key(key: str) -> Iterator[None]:
     """Puts this key of the lesson file before the message of any Refusal raised in the block.
 
     A refusal that already names a key is left alone.
@@ -71,9 +71,9 @@ def at_key(key: str) -> Iterator[None]:
         raise KeyMistake(key, str(refusal)) from None
 
 
-def check_link(link: Link) -> None:
+def refuse_bad_settings(link: Link) -> None:
     """Refuses a link with an invalid value, or with a name that the page has not read."""
-    link.raise_on_notice()  # a notice is what the page would show for an invalid value
+    link.refuse_if_invalid()  # a notice is what the page would show for an invalid value
     allowed = list(dict.fromkeys([*link.values, *PLAYHEAD_NAMES]))
     for name in link.given_names:
         # "code" is not a setting: it holds the packed text of a kernel for the Your kernel page.

@@ -64,11 +64,13 @@ class Link:
         self._texts: dict[str, list[str]] = defaultdict(list)  # each name's values in `changes`
         self._rejection_reasons: Params = {}
 
-        self.is_from_controls = kept is not None  # False when a URL has just been opened
+        self.is_toolbar_change = kept is not None  # False when a URL has just been opened
         self.is_first_visit = not kept and not any(changes)  # no kept state, and no query
         self.values: Params = {}  # the settings in use, as a URL writes them
         self.rejected: Params = {}  # the invalid text that was given for a setting
-        self.replaced: dict[str, ReplacedValue] = {}  # for each setting that this request changed
+        self.earlier_values: dict[
+            str, ReplacedValue
+        ] = {}  # for each setting that this request changed
         self.notices: list[str] = []
 
         for change in changes:
@@ -96,7 +98,7 @@ class Link:
 
     # What the request says
 
-    def asked(self, name: str) -> str:
+    def given_text(self, name: str) -> str:
         """Returns the latest text that the request's changes give for `name`, or "".
 
         Unlike a reader, it does not make `name` a setting, so the text is not kept or put in the
@@ -118,7 +120,7 @@ class Link:
                 return False
         return False
 
-    def as_of(self, name: str) -> "Link":
+    def just_after_changing(self, name: str) -> "Link":
         """Returns the request as it stood just after its last change of `name`."""
         last = max(index for index, change in enumerate(self._changes) if name in change)
         return Link(self._changes[: last + 1], self._kept_before, self._resets)
@@ -152,7 +154,7 @@ class Link:
 
         self._set(name, write(value))
         if value != previous:
-            self.replaced[name] = ReplacedValue(previous, write(previous))
+            self.earlier_values[name] = ReplacedValue(previous, write(previous))
         if last_refusal:
             self._reject(name, str(last_refusal))
         return value
@@ -204,12 +206,14 @@ class Link:
 
         return self.read(name, parse, default, "{:.12g}".format)
 
-    def shape(self, name: str, default: Shape, most: int) -> Shape:
-        """Reads a shape written MxNxK, in which no side exceeds `most`."""
+    def shape(self, name: str, default: Shape, max_side: int) -> Shape:
+        """Reads a shape written MxNxK, in which no side exceeds `max_side`."""
 
         def parse(text: str) -> Shape:
             example = f"{default} (MxNxK)"
-            sides = parse_sides(text, what="shape", example=example, counts=range(3, 4), most=most)
+            sides = parse_sides(
+                text, what="shape", example=example, counts=range(3, 4), most=max_side
+            )
             return Shape(*sides)
 
         return self.read(name, parse, default)
@@ -233,11 +237,11 @@ class Link:
             latest.flag("swap")
         self._rejection_reasons |= latest._rejection_reasons
         self.notices += [notice for notice in latest.notices if notice not in self.notices]
-        return {name: value for name, value in latest.values.items() if latest.asked(name)}
+        return {name: value for name, value in latest.values.items() if latest.given_text(name)}
 
     # Adjustments before a setting is read
 
-    def restore(self, settings: Params) -> None:
+    def fill_in_missing(self, settings: Params) -> None:
         """Supplies a value for each of `settings` that has no kept value. A change overrides it."""
         self._state.settings = settings | self._state.settings
 
@@ -262,9 +266,9 @@ class Link:
         """Keeps a setting between requests, but not in the page's URL."""
         del self.values[name]
 
-    def take_back(self, name: str, why: str) -> None:
+    def undo_change(self, name: str, why: str) -> None:
         """Undoes a change that was valid as text but proved unusable, and tells the viewer why."""
-        self._set(name, self.replaced[name].text)
+        self._set(name, self.earlier_values[name].text)
         self._reject(name, why)
 
     def _set(self, name: str, text: str) -> None:
@@ -272,7 +276,7 @@ class Link:
         self._state.settings[name] = text
 
     def _reject(self, name: str, why: str) -> None:
-        self.rejected[name] = self.asked(name)[:MAX_REJECTED_CHARACTERS]
+        self.rejected[name] = self.given_text(name)[:MAX_REJECTED_CHARACTERS]
         self._rejection_reasons[name] = why
         notice = f"“{name}” was not changed. {why}"
         if 0 < len(self.values[name]) <= MAX_QUOTED_CHARACTERS:
@@ -281,7 +285,7 @@ class Link:
 
     # Results
 
-    def raise_on_notice(self) -> None:
+    def refuse_if_invalid(self) -> None:
         """Raises the first rejection or notice as a Refusal, for callers that cannot show one."""
         if self._rejection_reasons:
             name, why = next(iter(self._rejection_reasons.items()))

@@ -19,15 +19,15 @@ from ..player.deck import Action, Bar, Card, Params
 from ..wording import reasons, words
 from ..workers.failures import Failure, result_or_failure
 from ..workers.pool import map_in_parallel
-from .timings import Timings, provenance_label
-from .traced import work_for
+from .timings import Timings, where_and_when_label
+from .traced import block_work_for
 
 SHOWN_LIMITS = 4  # a card has bars for this many of the GPU's resources
 DOUBTFUL_RATIO = 1.3  # if the model misses a measured time by this factor, its reason is doubted
 
 
 @dataclass(frozen=True)
-class Timed:
+class TimedChoice:
     """A choice with its measurement, if there is one, and the time model's account of it."""
 
     choice: Choice
@@ -40,7 +40,7 @@ class Timed:
         return self.status.timing.ms if self.status.timing else self.explanation.time.ms
 
     @property
-    def shown_ms(self) -> float:
+    def rounded_ms(self) -> float:
         """The time as rounded on the screen, so that a saving agrees with the times beside it."""
         return self.ms if self.status.timing else float(f"{self.ms:.2g}")
 
@@ -55,14 +55,14 @@ class Timed:
             modelled=not self.status.timing,
             # A click sends these settings. It turns off Explore's "toy" size, which would show a
             # tiny product in place of the choice's own shape.
-            set=params_of(self.choice) | {"toy": "false"},
+            set=explore_params_of(self.choice) | {"toy": "false"},
             note=note,
         )
 
 
 def timed(
     timings: Timings, choice: Choice, measure: bool = True, device: Device | None = None
-) -> Timed:
+) -> TimedChoice:
     """Returns the choice's time on `device`, which by default is the GPU behind `timings`.
 
     With `measure`, a live GPU is asked to measure the choice if it has not yet done so.
@@ -73,25 +73,27 @@ def timed(
     else:  # one GPU's measurements are never shown as another's
         status = TimingStatus(state="missing")
     registers = status.timing.registers if status.timing else 0  # with 0, the model estimates
-    return Timed(choice, status, _explanation(choice, device, registers))
+    return TimedChoice(choice, status, _explanation(choice, device, registers))
 
 
 def timed_each(
     timings: Timings, choices: Iterable[Choice], measure: bool, device: Device | None = None
-) -> list[Timed | Failure]:
+) -> list[TimedChoice | Failure]:
     """Applies `timed` to many choices, which are traced in parallel.
 
     A choice that cannot be modelled, or whose result on the GPU is wrong, gives a Failure.
     """
     choices = list(choices)
-    works = map_in_parallel(lambda choice: result_or_failure(partial(work_for, choice)), choices)
-    results: list[Timed | Failure] = []
+    works = map_in_parallel(
+        lambda choice: result_or_failure(partial(block_work_for, choice)), choices
+    )
+    results: list[TimedChoice | Failure] = []
     for choice, work in zip(choices, works, strict=True):
         if isinstance(work, Failure):
             results.append(work)
             continue
         result = result_or_failure(partial(timed, timings, choice, measure, device))
-        if isinstance(result, Timed) and result.status.is_wrong:
+        if isinstance(result, TimedChoice) and result.status.is_wrong:
             result = Failure(result.status.note)
         results.append(result)
     return results
@@ -99,10 +101,10 @@ def timed_each(
 
 @lru_cache(maxsize=4096)
 def _explanation(choice: Choice, device: Device, registers: int) -> Explanation:
-    return explain(work_for(choice), device, registers)
+    return explain(block_work_for(choice), device, registers)
 
 
-def params_of(choice: Choice) -> Params:
+def explore_params_of(choice: Choice) -> Params:
     """Returns the settings of the link that opens the choice in Explore."""
     settings = {name: spell(value) for name, value in choice.items}
     return {"kernel": choice.kernel, **settings, "shape": str(choice.shape)}
@@ -115,8 +117,8 @@ def source_of(timings: Timings, status: TimingStatus) -> str:
     return "measured" if timings.is_live else "recorded"
 
 
-def sourced_bar(
-    timings: Timings, result: Timed, label: str, note: str, *, current: bool = False
+def row_with_time_source(
+    timings: Timings, result: TimedChoice, label: str, note: str, *, current: bool = False
 ) -> Bar:
     """Returns a row with no bar, whose time says whether it is measured, recorded or modelled."""
     bar = result.bar(label, note=note, current=current)
@@ -140,8 +142,8 @@ def time_card(
         return Card("No time", note=status.note)
     else:
         card = _modelled_card(status, explanation)
-    if timings.unsupported_note:  # a sentence on instructions that the page's GPU lacks
-        card.facts.append(timings.unsupported_note)
+    if timings.missing_instructions_note:  # a sentence on instructions that the page's GPU lacks
+        card.facts.append(timings.missing_instructions_note)
     wording = reasons.worded(explanation)
     card.reason = f"{wording.headline}."
     card.why = wording.sentence
@@ -176,7 +178,7 @@ def _measured_card(
         note = f"The model gives {modelled_time}. {explanation.trust}"
     else:
         note = f"The model gives {modelled_time}."
-    return Card(headline, aside=provenance_label(timings, [status]), note=note)
+    return Card(headline, aside=where_and_when_label(timings, [status]), note=note)
 
 
 def _modelled_card(status: TimingStatus, explanation: Explanation) -> Card:

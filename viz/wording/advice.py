@@ -15,8 +15,10 @@ from ...kernels.model.devices import short_name
 from ...kernels.trace.findings import Finding
 from . import words
 
-NO_SPEEDUP = f"No small edit was found that the model expects to save {MIN_SAVING:.0%} or more."
-ONE_AT_A_TIME = "Each edit was tried alone. Make one, and then ask again."
+NO_SPEEDUP_NOTE = (
+    f"No small edit was found that the model expects to save {MIN_SAVING:.0%} or more."
+)
+ONE_EDIT_AT_A_TIME_NOTE = "Each edit was tried alone. Make one, and then ask again."
 
 # The catalogue has one idea for the kernel `register`, which is two rungs.
 _IDEA_OF_RUNG = {

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ...kernels.judge.results import Fix, LineEdit, Question, Verdict
 from ...kernels.message import HowToSetOperand, Message, sentences
 from ...kernels.source.job import Launcher
-from ...kernels.source.saved import place_of
+from ...kernels.source.saved import line_label
 
 
 class Diff(NamedTuple):
@@ -25,7 +25,7 @@ def diffs_of(edits: Iterable[LineEdit], text: str) -> list[Diff]:
         new = edit.text.expandtabs(4).splitlines()
         indent = min((_indent_of(line) for line in [old, *new] if line.strip()), default=0)
         lines = [f"- {old[indent:]}", *(f"+ {line[indent:]}" for line in new)]
-        diffs.append(Diff(place_of(edit.line, text), lines))
+        diffs.append(Diff(line_label(edit.line, text), lines))
     return diffs
 
 
@@ -68,7 +68,10 @@ def question_with_answers(question: Question) -> Message:
     """Words a question, and how to give each of its answers."""
     parts = [question.text]
     for answer in question.answers:
-        name, operand = answer.values[0]  # the first value implies any second
+        # `values` pairs a parameter's name with the matrix that it holds, as in ("w", "B.T"). An
+        # answer that exchanges A and B has two pairs, but the user need give only one: once one
+        # input is known to be B, the other must be A.
+        name, operand = answer.values[0]
         parts.append(Message(f'Say "{answer.label}" ', HowToSetOperand(name, operand), "."))
     return sentences(*parts)
 

@@ -13,7 +13,7 @@ from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.refusal import Refusal
 from tilescope.viz.cli.main import main
 from tilescope.viz.lessons import LESSONS
-from tilescope.viz.lessons.build import built_in, lesson_deck
+from tilescope.viz.lessons.build import built_in_lesson, lesson_deck
 from tilescope.viz.lessons.figures import figures
 from tilescope.viz.lessons.file import load
 from tilescope.viz.lessons.mistakes import SlideMistake
@@ -151,7 +151,7 @@ def test_a_mistake_at_the_top(tmp_path, text, says):
 def test_export_starts_a_lesson_and_never_writes_over_one(tmp_path, capsys):
     mine = tmp_path / "week5.toml"
     assert main(["export", "tiling", "--out", str(mine)]) == 0
-    assert load(mine).slides == built_in("tiling").slides
+    assert load(mine).slides == built_in_lesson("tiling").slides
     mine.write_text(edited := f'{HEAD}kernel = "k.cu"\n')
     shutil.copy(RELEASED / "kernels/one_barrier.cu", tmp_path / "k.cu")
     for source, out in [("tiling", mine), (mine, mine), (mine, tmp_path / "k.cu")]:

@@ -27,7 +27,7 @@ def tab_and_choice(folder, version, link):
     path.write_text(f'version = {version}\ntitle = "T"\n[[slide]]\ntitle = "S"\nlink = "{link}"')
     _, query = split_link(load(path).slides[0].link)
     settings = read(Link([query]), Recorded(shipped()))
-    return settings.tab, settings.shown
+    return settings.tab, settings.drawn_choice
 
 
 @pytest.mark.parametrize(

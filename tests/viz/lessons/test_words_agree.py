@@ -11,7 +11,7 @@ import pytest
 from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.shape import Shape
 from tilescope.viz.lessons import LESSONS
-from tilescope.viz.lessons.build import built_in, glossary, lesson_deck, starter
+from tilescope.viz.lessons.build import built_in_lesson, editable_copy, glossary, lesson_deck
 from tilescope.viz.lessons.figures import figures
 from tilescope.viz.lessons.file import Lesson, SlideSpec, load
 from tilescope.viz.pages.tiling import link as tiling_link
@@ -27,7 +27,7 @@ def built(*specs):
 
 
 def slide_of(lesson, number):
-    return built(built_in(lesson).slides[number - 1])[0]
+    return built(built_in_lesson(lesson).slides[number - 1])[0]
 
 
 def scene_data(slide):
@@ -65,13 +65,13 @@ def test_the_lines_of_the_race_fit_on_the_slide_together():
 
 
 def test_a_copy_of_a_lesson_needs_no_file_beside_it(tmp_path):
-    (path := tmp_path / "copy.toml").write_text(starter("top", RECORDED), encoding="utf-8")
+    (path := tmp_path / "copy.toml").write_text(editable_copy("top", RECORDED), encoding="utf-8")
     [copied] = built(load(path).slides[9])
     assert scene_data(copied) == scene_data(slide_of("top", 10))
 
 
 def test_no_lesson_takes_a_bank_from_an_address_or_gives_bf16_three_digits():
-    text = repr([*map(built_in, LESSONS), glossary()])
+    text = repr([*map(built_in_lesson, LESSONS), glossary()])
     assert "address % 32" not in text and "3 digits" not in text
 
 
@@ -95,7 +95,9 @@ def test_a_link_copied_from_a_slide_keeps_its_playhead(number, swap):
         ((1.5, -999, 0.25), (3, 999, 2), ""),
     ],
 )
-@pytest.mark.parametrize("kernel, race", [("tiled", False), ("tiled", True), (tiling.SPLIT, False)])
+@pytest.mark.parametrize(
+    "kernel, race", [("tiled", False), ("tiled", True), (tiling.SPLIT_K_KERNEL, False)]
+)
 def test_tiling_speaks_of_rounding_when_there_is_some(row, column, says, kernel, race):
     numbers = (row,), tuple((value,) for value in column)
     slide = tiling.slide(RECORDED, kernel, 2, Shape(1, 1, 3), numbers, race, timed=False)
@@ -112,6 +114,6 @@ def test_tiling_goes_back_to_the_example_and_from_there_to_the_typed_numbers():
     assert not tiling_link.is_worked_example(link)
     for detour in ({}, {"shape": "6x6x6"}):
         link, _ = after(link, detour)
-        link, example = after(link, tiling_link.WORKED_EXAMPLE)
+        link, example = after(link, tiling_link.EXAMPLE_SETTINGS)
         assert tiling_link.is_worked_example(link) and example == tiling_link.read(Link([]))
-    assert after(link, tiling_link.typed_numbers(link))[1] == typed
+    assert after(link, tiling_link.typed_matrix_settings(link))[1] == typed

@@ -18,7 +18,7 @@ from tilescope.kernels.model.devices import DEVICES
 from tilescope.kernels.model.roofline import Roofline
 from tilescope.kernels.shape import cube
 from tilescope.viz.lessons import LESSONS
-from tilescope.viz.lessons.build import built_in, lesson_deck
+from tilescope.viz.lessons.build import built_in_lesson, lesson_deck
 from tilescope.viz.pages.explore import table
 from tilescope.viz.pages.roofline import view as roofline
 from tilescope.viz.player.bundle import handout
@@ -146,7 +146,7 @@ def test_a_link_spells_out_every_setting(app):
 
 
 def test_one_gpus_times_never_go_under_anothers_roof():
-    sources = {key: roofline.source_for(device, RECORDED) for key, device in DEVICES.items()}
+    sources = {key: roofline.timings_of_device(device, RECORDED) for key, device in DEVICES.items()}
     assert [key for key, source in sources.items() if source] == ["h100"]
     model = Roofline(DEVICES["h100"], cube(4096))
     assert len(roofline.measured_kernels(model, RECORDED)) == 8
@@ -162,12 +162,13 @@ def test_a_recordings_words_stay_text_in_a_spreadsheet_and_a_handout():
     )
     [row] = csv.DictReader(io.StringIO(table.as_csv(hostile, [choose("flat", cube(4096))])))
     assert row["device"].startswith("'=") and row["source"] == "recorded"
-    assert handout(lesson_deck(built_in("coalescing"), hostile)[0], "").count("</script>") == 2
+    deck, _ = lesson_deck(built_in_lesson("coalescing"), hostile)
+    assert handout(deck, "").count("</script>") == 2
 
 
 @pytest.mark.parametrize("name", LESSONS)
 def test_a_lesson_has_8_to_12_slides_that_each_say_something_and_some_ask(name):
-    slides = lesson_deck(built_in(name), RECORDED)[0].slides
+    slides = lesson_deck(built_in_lesson(name), RECORDED)[0].slides
     assert 8 <= len(slides) <= 12 and sum(bool(slide.ask) for slide in slides) >= 2
     assert all(slide.title and (slide.say or slide.ask and slide.answer) for slide in slides)
 
@@ -179,5 +180,6 @@ def test_a_lessons_figures_follow_the_timings():
         )
         for key, row in shipped().rows.items()
     }
-    slides = lesson_deck(built_in("coalescing"), Recorded(replace(shipped(), rows=rows)))[0].slides
+    recorded = Recorded(replace(shipped(), rows=rows))
+    slides = lesson_deck(built_in_lesson("coalescing"), recorded)[0].slides
     assert any(slide.answer.startswith("7.0× slower") for slide in slides)

@@ -14,7 +14,7 @@ from tilescope.kernels.model.drill import Question
 from tilescope.kernels.numbers import parse_number
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube, parse_dims
-from tilescope.viz.lessons.build import built_in, lesson_deck
+from tilescope.viz.lessons.build import built_in_lesson, lesson_deck
 from tilescope.viz.pages.explore import view as explore
 from tilescope.viz.pages.roofline import practice
 from tilescope.viz.pages.tiling import matrices
@@ -151,11 +151,11 @@ def test_times_at_two_shapes_get_no_bars_and_each_names_its_shape():
 
 
 def test_a_lessons_card_neither_contradicts_its_answer_nor_gives_the_next_one():
-    blocks = lesson_deck(built_in("coalescing"), RECORDED)[0].slides[10].variants[0].card
+    blocks = lesson_deck(built_in_lesson("coalescing"), RECORDED)[0].slides[10].variants[0].card
     assert "1.00×" in blocks.headline
     cards = [
         v.card
-        for s in lesson_deck(built_in("tiling"), RECORDED)[0].slides
+        for s in lesson_deck(built_in_lesson("tiling"), RECORDED)[0].slides
         for v in s.variants
         if v.card
     ]

@@ -29,5 +29,5 @@ def read(link: Link, timings: Timings) -> CoalescingSettings:
         kernel=link.pick("kernel", BLOCKS, default="flat"),
         tile=link.pick("tile", TILES, default=32),
         size=link.pick("size", SWAP_SIZES, default=default_timed_size(timings)),
-        shape=link.shape("shape", default=view.DEFAULT_ANIMATED_SHAPE, most=MAX_ANIMATED_SIDE),
+        shape=link.shape("shape", default=view.DEFAULT_ANIMATED_SHAPE, max_side=MAX_ANIMATED_SIDE),
     )

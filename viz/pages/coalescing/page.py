@@ -9,7 +9,7 @@ from ....kernels.choices.presets import SWAP_SIZES, TILES, swap_pair
 from ...player.deck import Action, Deck
 from ...streamlit_parts import component, widgets
 from ...views.link import address
-from ...views.timings import Timings, provenance
+from ...views.timings import Timings, where_and_when_timed
 from ...wording import words
 from . import view
 from .link import BLOCKS, read
@@ -20,7 +20,7 @@ def page() -> None:
     link = component.open_link()
     timings = widgets.page_timings()  # the source of times: a live GPU or a recording
     kernel, tile, size, shape = read(link, timings)
-    if component.asked_once(link, "again"):  # the viewer pressed Measure again
+    if component.was_just_pressed(link, "again"):  # the viewer pressed Measure again
         usual, swapped = swap_pair(kernel, tile, size)
         widgets.measure_again(timings, [usual.job(), swapped.job()])
     # The arguments are the kind of widget, the setting's name, a label and the options. A `folded`
@@ -51,16 +51,16 @@ def page() -> None:
         _draw_passes_explanation()
     with right:
         _draw_flat_against_2d(timings, tile, size)
-    widgets.how_to_measure(timings)
+    widgets.draw_how_to_measure(timings)
 
 
 def _draw_slowdown_by_size(timings: Timings, kernel: str, tile: int) -> None:
     st.subheader("The slowdown depends on the size", anchor=False)
-    times, slowdowns, statuses = view.over_sizes(timings, kernel, tile)
+    times, slowdowns, statuses = view.charts_over_sizes(timings, kernel, tile)
     for column, chart in zip(st.columns(2, gap="large"), (times, slowdowns), strict=True):
         with column:
             widgets.chart(chart)
-    note = f"{kernel}, tile {tile}. {provenance(timings, statuses)}"
+    note = f"{kernel}, tile {tile}. {where_and_when_timed(timings, statuses)}"
     pending = sum(status.state == "pending" for status in statuses)
     if pending:
         note += f" {words.plural(pending, 'run')} to go."
@@ -72,7 +72,7 @@ def _draw_passes_chart(timings: Timings, kernel: str, tile: int, size: int) -> N
     st.subheader("Why: L1 serves a load in passes", anchor="passes")
     chart, statuses = view.passes_chart(timings, kernel, tile, size)
     widgets.chart(chart)
-    widgets.note(view.PASSES_LEGEND + provenance(timings, statuses))
+    widgets.note(view.PASSES_LEGEND + where_and_when_timed(timings, statuses))
 
 
 def _draw_passes_explanation() -> None:
@@ -97,8 +97,8 @@ def _draw_passes_explanation() -> None:
 def _draw_flat_against_2d(timings: Timings, tile: int, size: int) -> None:
     """Draws the table that compares a 1D ("flat") block of threads with a 2D block."""
     st.subheader("Flat or 2D block: same warps, same time", anchor=False)
-    widgets.table(view.flat_against_2d(timings, tile, size))
-    widgets.note(f"At {size}³. Sectors counted. {timings.label}")
+    widgets.table(view.flat_against_2d_table(timings, tile, size))
+    widgets.note(f"At {size}³. Sectors counted. {timings.source_sentence}")
     st.markdown(
         "The GPU numbers a 2D block's threads with x fastest, which is just what `t // T` and "
         "`t % T` undo. Choose the 2D block under **More** to watch it. Later kernels are flat "

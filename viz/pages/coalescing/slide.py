@@ -8,7 +8,7 @@ from ...player.deck import Slide
 from ...views.lesson_slide import (
     CardChoice,
     SlideOptions,
-    check_link,
+    refuse_bad_settings,
     remove_card_actions,
 )
 from ...views.link import Link
@@ -24,7 +24,7 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     block's, in place of the page's cards that compare the two variants.
     """
     settings = read(link, timings)
-    check_link(link)  # refuses an invalid value or an unknown setting
+    refuse_bad_settings(link)
     slide = view.slide(timings, settings.kernel, settings.tile, settings.size, settings.shape)
     if options.card is CardChoice.BLOCKS:
         usual, swapped = slide.variants

@@ -15,8 +15,8 @@ from ....kernels.gpu.timing import TimingStatus
 from ....kernels.shape import Shape
 from ...player.deck import Bar, Card, Slide, Variant
 from ...views import charts
-from ...views.timings import Timings, with_provenance
-from ...views.traced import counts_of, passes_for, scene_with_layout_for
+from ...views.timings import Timings, with_source_of_times
+from ...views.traced import access_counts_of, l1_passes_for, scene_with_layout_for
 from ...wording import words
 
 DEFAULT_ANIMATED_SHAPE = Shape(32, 32, 16)
@@ -36,7 +36,7 @@ def mapping_label(choice: Choice) -> str:
 
 def sectors_per_k(choice: Choice) -> float:
     """Returns the sectors of A and B that one warp loads for one k, on average."""
-    counts = counts_of(choice)
+    counts = access_counts_of(choice)
     # The kernel reads each cell of C once, for beta * C, in the same pattern as it writes C.
     # So subtracting the stores from all the loads leaves the loads of A and B.
     sectors = counts.global_load_sectors - counts.global_store_sectors
@@ -99,7 +99,7 @@ def _mappings_card(
         bars=bars,
         facts=[_about_sectors(pair, animated_shape)],
     )
-    return with_provenance(card, timings, statuses)
+    return with_source_of_times(card, timings, statuses)
 
 
 def _time_bar(label: str, choice: Choice, status: TimingStatus, *, current: bool) -> Bar:
@@ -156,10 +156,12 @@ def blocks_card(timings: Timings, size: int, swap: bool) -> Card:
     statuses = [flat_status, block2d_status]
     ratio = _time_ratio(statuses)
     headline = f"A 2D block takes {ratio:.2f}× the time of a flat one" if ratio else "No time"
-    return with_provenance(Card(headline, aside=f"timed at {size}³", bars=bars), timings, statuses)
+    return with_source_of_times(
+        Card(headline, aside=f"timed at {size}³", bars=bars), timings, statuses
+    )
 
 
-def over_sizes(
+def charts_over_sizes(
     timings: Timings, kernel: str = "flat", tile: int = 32
 ) -> tuple[str, str, list[TimingStatus]]:
     """Returns a chart of both mappings' times by size, one of their ratio, and all the statuses."""
@@ -191,7 +193,7 @@ def passes_chart(
     statuses = [timings.status(choice) for choice in choices]
     rows = []
     for choice, status in zip(choices, statuses, strict=True):
-        passes = passes_for(choice)
+        passes = l1_passes_for(choice)
         name = f"{mapping_label(choice)}, rows of {choice.shape.K} floats:"
         remark = words.plural(len(passes), "pass", "passes")
         if status.timing:
@@ -200,7 +202,7 @@ def passes_chart(
     return charts.l1_passes(tuple(rows)), statuses
 
 
-def flat_against_2d(timings: Timings, tile: int = 32, size: int = 4096) -> list[list[str]]:
+def flat_against_2d_table(timings: Timings, tile: int = 32, size: int = 4096) -> list[list[str]]:
     """Returns a table of the sectors and the time for each kind of block and each mapping."""
     blocks = {"flat": f"flat, {tile * tile} threads", "block2d": f"2D, {tile} × {tile}"}
     rows = [["Block", "Mapping", "A warp's average sectors per k", "Time"]]

@@ -38,7 +38,7 @@ MAIN_MENUS = [
     Menu("K step", ("BK",)),
 ]
 MAX_UNFOLDED_MENUS = 3  # a fourth would wrap the toolbar, so later menus are folded
-LABELS = {setting: menu.label for menu in MAIN_MENUS for setting in menu.settings}
+MENU_LABEL_BY_SETTING = {setting: menu.label for menu in MAIN_MENUS for setting in menu.settings}
 
 
 def kernel_labels(chosen: str) -> dict[str, str]:
@@ -60,7 +60,7 @@ def menus_for(choice: Choice) -> list[Control]:
     """Returns the menus for the kernel's settings, except `swap`, which has its own toggle."""
     menus = [menu for menu in MAIN_MENUS if menu.settings[0] in choice.settings]
     for setting in choice.settings:
-        if setting not in LABELS and setting != "swap":
+        if setting not in MENU_LABEL_BY_SETTING and setting != "swap":
             menus.append(Menu(SETTINGS[setting].meaning, (setting,)))
     controls = [_control(choice, menu) for menu in menus]
     overflow = [replace(control, folded=True) for control in controls[MAX_UNFOLDED_MENUS:]]

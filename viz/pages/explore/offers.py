@@ -2,8 +2,8 @@
 
 A `Choice` is a built-in kernel with its settings and a shape. Its *rivals* are the similar choices
 that it is compared with. An *offer* is a rival whose time, measured or modelled, is clearly lower.
-A `Timed` holds a choice, its measurement if it has one (`status.timing`), and the time model's
-account (`explanation`).
+A `TimedChoice` holds a choice, its measurement if it has one (`status.timing`), and the time
+model's account (`explanation`).
 """
 
 import threading
@@ -19,9 +19,9 @@ from ....kernels.costs.work import work_of_choice
 from ....kernels.model.devices import Device
 from ...player.deck import Action, Card
 from ...views import names
-from ...views.timed import Timed, sourced_bar, timed_each
+from ...views.timed import TimedChoice, row_with_time_source, timed_each
 from ...views.timings import Timings
-from ...views.traced import work_for
+from ...views.traced import block_work_for
 from ...wording import words
 from ...workers.failures import result_or_failure
 from ...workers.pool import in_worker_process, is_cached, shared_cache
@@ -43,7 +43,7 @@ _prefetch_lock = threading.Lock()
 class Offer(NamedTuple):
     """A faster choice to suggest to the viewer."""
 
-    rival: Timed
+    rival: TimedChoice
     changes: str  # names what the rival changes, such as "split_k, 8 splits"
     saving: float  # a share of the current time, from the rounded times on the screen
 
@@ -88,7 +88,7 @@ def are_cached(choice: Choice, device: Device) -> bool:
     """Returns whether the choice's offers can be made without tracing any kernel."""
     if not is_cached(rivals_of, choice, device):
         return False
-    return all(is_cached(work_for, rival) for rival in rivals_of(choice, device))
+    return all(is_cached(block_work_for, rival) for rival in rivals_of(choice, device))
 
 
 def prefetch(choice: Choice, device: Device) -> None:
@@ -99,32 +99,34 @@ def prefetch(choice: Choice, device: Device) -> None:
     """
     with _prefetch_lock:
         for rival in rivals_of(choice, device):
-            result_or_failure(partial(work_for, rival))
+            result_or_failure(partial(block_work_for, rival))
 
 
-def offers_for(timings: Timings, current: Timed, device: Device | None = None) -> list[Offer]:
+def offers_for(timings: Timings, current: TimedChoice, device: Device | None = None) -> list[Offer]:
     """Returns the best offers, fastest first. `device` defaults to the GPU behind `timings`."""
     device = device or timings.device
     rivals = timed_each(timings, rivals_of(current.choice, device), measure=False, device=device)
     faster = [
-        rival for rival in rivals if isinstance(rival, Timed) and _is_clearly_faster(rival, current)
+        rival
+        for rival in rivals
+        if isinstance(rival, TimedChoice) and _is_clearly_faster(rival, current)
     ]
     faster.sort(key=lambda rival: rival.ms)
     return [
         Offer(
             rival,
-            changes=names.changes(current.choice, rival.choice, device),
+            changes=names.describe_changes(current.choice, rival.choice, device),
             saving=_shown_saving(rival, current),
         )
         for rival in faster[:MAX_OFFERS]
     ]
 
 
-def _shown_saving(rival: Timed, current: Timed) -> float:
-    return 1 - rival.shown_ms / current.shown_ms
+def _shown_saving(rival: TimedChoice, current: TimedChoice) -> float:
+    return 1 - rival.rounded_ms / current.rounded_ms
 
 
-def _is_clearly_faster(rival: Timed, current: Timed) -> bool:
+def _is_clearly_faster(rival: TimedChoice, current: TimedChoice) -> bool:
     if rival.status.state == "failed":  # this GPU could not run it
         return False
     if _shown_saving(rival, current) <= MIN_SHOWN_SAVING:
@@ -149,5 +151,5 @@ def card_of(timings: Timings, offers: list[Offer]) -> Card:
     card = Card(TITLE)
     for offer in offers:
         note = f"saves {words.percent(offer.saving)}"
-        card.choices.append(sourced_bar(timings, offer.rival, offer.changes, note))
+        card.choices.append(row_with_time_source(timings, offer.rival, offer.changes, note))
     return card

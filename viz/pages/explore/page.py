@@ -15,9 +15,9 @@ from ....kernels.gpu.script import standalone_c, standalone_numba
 from ....kernels.model.devices import Device, short_name
 from ...player.deck import Action, Control, Deck, Slide
 from ...streamlit_parts import component, widgets
-from ...streamlit_parts.time_model import how_it_is_worked_out
+from ...streamlit_parts.time_model import draw_time_model_section
 from ...views.link import Link
-from ...views.timings import Timings, source_able_to_run
+from ...views.timings import Timings, timings_able_to_run
 from ...wording import words
 from ...workers.failures import Failure, result_or_failure
 from ..roofline.devices import DEFAULT_DEVICE_KEY, device_names, timed_device_key
@@ -36,17 +36,17 @@ def page() -> None:
     link = component.open_link(resets={"kernel": SETTINGS})  # a new kernel resets its settings
     timings = widgets.page_timings()
     settings = read(link, timings)
-    choice = settings.shown
+    choice = settings.drawn_choice
     pinned = None if settings.is_toy else settings.pinned
     # If this GPU lacks the instructions that either kernel needs, a recording takes its place.
-    timings = source_able_to_run(timings, choice, pinned)
+    timings = timings_able_to_run(timings, choice, pinned)
     device = timings.device  # the GPU for which the whole page checks legality and models times
 
     _remember_device_from_roofline(link, device, timings)
     is_legal = not why_illegal_on(device, choice)
-    if component.asked_once(link, "again") and is_legal:  # the Measure again button
+    if component.was_just_pressed(link, "again") and is_legal:  # the Measure again button
         widgets.measure_again(timings, [choice.job()])
-    if component.asked_once(link, "measure") and is_legal:  # the heat map's Measure button
+    if component.was_just_pressed(link, "measure") and is_legal:  # the heat map's Measure button
         st.session_state[_CELLS_TO_MEASURE] = set(tiles.heat_map(choice, device).values())
 
     # Offers are slow to find. Unless they are ready, the page is drawn without them, and is then
@@ -81,8 +81,8 @@ def page() -> None:
         followSwap=True,  # the browser tells the server when a thread's row and column are swapped
     )
     component.show(deck, link, _downloads(device, timings, choice, pinned))
-    how_it_is_worked_out()
-    widgets.how_to_measure(timings)
+    draw_time_model_section()
+    widgets.draw_how_to_measure(timings)
     if wants_offers and not with_offers:
         result_or_failure(lambda: offers.prefetch(choice, device))
         st.session_state[_OFFERS_PREFETCHED] = choice
@@ -101,7 +101,7 @@ def _remember_device_from_roofline(link: Link, device: Device, timings: Timings)
 
     If that device is not the one that Explore's times are for, a notice says so.
     """
-    asked_key = link.asked("device")
+    asked_key = link.given_text("device")
     names = device_names(timings)
     if asked_key not in names:
         return
@@ -133,8 +133,9 @@ def _actions(
     full_size = settings.chosen
     if settings.is_toy:
         state = "Toy size"
-        if settings.shown.kernel != full_size.kernel:
-            state = f"{full_size.kernel} cannot be this small, so {settings.shown.kernel} stands in"
+        toy_kernel = settings.drawn_choice.kernel
+        if toy_kernel != full_size.kernel:
+            state = f"{full_size.kernel} cannot be this small, so {toy_kernel} stands in"
         return [
             Action(f"{state}. Back to {words.short_shape(full_size.shape)}", set={"toy": "false"})
         ]

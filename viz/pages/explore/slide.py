@@ -7,9 +7,9 @@ the link names for comparison. *Toy* size replaces the choice's matrices with ti
 from dataclasses import replace
 
 from ...player.deck import Slide
-from ...views.lesson_slide import SlideOptions, check_link, remove_card_actions
+from ...views.lesson_slide import SlideOptions, refuse_bad_settings, remove_card_actions
 from ...views.link import Link
-from ...views.timings import Timings, source_able_to_run
+from ...views.timings import Timings, timings_able_to_run
 from . import tiles, view
 from .link import ExploreSettings, read
 
@@ -17,11 +17,11 @@ from .link import ExploreSettings, read
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     """Returns the tab that the link names. An illegal choice of kernel and tiles is refused."""
     settings = read(link, timings)
-    check_link(link)  # refuses an invalid value or an unknown setting
-    choice = settings.shown
+    refuse_bad_settings(link)
+    choice = settings.drawn_choice
     choice.check()  # refuses a kernel that cannot be launched with these settings
     # If this GPU lacks the instructions that either kernel needs, a recording takes its place.
-    timings = source_able_to_run(timings, choice, settings.pinned)
+    timings = timings_able_to_run(timings, choice, settings.pinned)
     pinned = None if settings.is_toy else settings.pinned
     heat_map = tiles.cells_for(timings, choice) if settings.tab == "tiles" else None
     one_block = _one_block_is_enough(link, settings)
@@ -40,12 +40,12 @@ def _one_block_is_enough(link: Link, settings: ExploreSettings) -> bool:
     More blocks are needed if the link names a thread, if the slide must show an edge of the
     matrices, or at toy size, where the whole product is shown.
     """
-    choice = settings.shown
+    choice = settings.drawn_choice
     has_partial_tiles = any(
         side % tile_side for side, tile_side in zip(choice.shape, choice.tile, strict=True)
     )
     shows_an_edge = has_partial_tiles or settings.ragged  # `ragged` forces partial tiles
-    names_a_thread = bool(link.asked("thread"))
+    names_a_thread = bool(link.given_text("thread"))
     return not (shows_an_edge or names_a_thread or settings.is_toy)
 
 

@@ -11,7 +11,7 @@ from ....kernels.choices.choice import Choice
 from ....kernels.costs.waves import why_illegal_on
 from ....kernels.model.devices import Device
 from ...views import ladder
-from ...views.timed import Timed, timed_each
+from ...views.timed import TimedChoice, timed_each
 from ...views.timings import Timings
 from ...wording import reasons, spreadsheet
 from ...workers.failures import Failure
@@ -68,7 +68,7 @@ def _choice_columns(choice: Choice) -> Row:
     return row
 
 
-def _time_columns(timings: Timings, result: Timed) -> Row:
+def _time_columns(timings: Timings, result: TimedChoice) -> Row:
     """Returns the columns that come from the time model, and those of any measurement."""
     row: Row = {
         "source": "modelled",

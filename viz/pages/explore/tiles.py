@@ -1,7 +1,7 @@
 """Explore's Compare tiles tab: a heat map of one kernel's time with many different tiles.
 
-Each cell is a `Choice`: a built-in kernel with its settings and a shape. A `Timed` holds a choice,
-its measurement if it has one (`status`), and the time model's account (`explanation`). The
+Each cell is a `Choice`: a built-in kernel with its settings and a shape. A `TimedChoice` holds a
+choice, its measurement if it has one (`status`), and the time model's account (`explanation`). The
 browser draws the heat map from a `Board`, in which each cell is a `Bar`.
 """
 
@@ -12,8 +12,8 @@ from ....kernels.choices.choice import Choice
 from ....kernels.costs.waves import why_illegal_on
 from ....kernels.model.devices import Device
 from ...player.deck import Action, Bar, Board, Card
-from ...views.names import tiles_of
-from ...views.timed import Timed, sourced_bar, timed_each
+from ...views.names import tiles_label
+from ...views.timed import TimedChoice, row_with_time_source, timed_each
 from ...views.timings import Timings
 from ...wording import reasons, words
 from ...workers.failures import Failure
@@ -23,7 +23,7 @@ RANKED_CELLS = 3  # how many of the fastest cells are numbered, and listed on th
 UNSHADED_RATIO = 4  # a cell that takes this many times as long as the best has no colour
 Position = tuple[str, str]  # a cell's row label and column label
 # The heat map's cells. Each has a measured or modelled time, or the reason why it has none.
-Cells = dict[Position, Timed | Failure]
+Cells = dict[Position, TimedChoice | Failure]
 
 
 @shared_cache(256)
@@ -57,8 +57,8 @@ def board(cells: Cells, choice: Choice) -> Board:
     return Board(_axis_titles(choice), rows, columns, grid)
 
 
-def _fastest_first(cells: Cells) -> list[Timed]:
-    timed_cells = (cell for cell in cells.values() if isinstance(cell, Timed))
+def _fastest_first(cells: Cells) -> list[TimedChoice]:
+    timed_cells = (cell for cell in cells.values() if isinstance(cell, TimedChoice))
     return sorted(timed_cells, key=lambda cell: cell.ms)
 
 
@@ -68,7 +68,7 @@ def _area_then_sides(label: str) -> tuple[int, list[int]]:
     return math.prod(sides), sides
 
 
-def _cell_bar(cell: Timed | Failure, ranked: list[Timed], current: Choice) -> Bar:
+def _cell_bar(cell: TimedChoice | Failure, ranked: list[TimedChoice], current: Choice) -> Bar:
     """Returns one cell for the player. Its `value` is its shade, from 1 for the fastest to 0."""
     if isinstance(cell, Failure):
         return Bar(label="", value=0, text="no time", modelled=True, note=cell.message)
@@ -100,10 +100,10 @@ def best_card(timings: Timings, cells: Cells, current: Choice) -> Card:
     label_key = "block tile, thread tile" if current.catalog_entry.thread_tile else ""
     card = Card("The best three", aside=label_key)  # an aside is a remark beside the headline
     for cell in ranked[:RANKED_CELLS]:
-        label = tiles_of(cell.choice)
+        label = tiles_label(cell.choice)
         blocks = words.plural(cell.explanation.schedule.blocks, "block")
         card.choices.append(
-            sourced_bar(timings, cell, label, blocks, current=cell.choice == current)
+            row_with_time_source(timings, cell, label, blocks, current=cell.choice == current)
         )
     card.busy = any(cell.status.state == "pending" for cell in ranked)
     unmeasured = sum(cell.status.state == "missing" for cell in ranked)

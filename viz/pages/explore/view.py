@@ -8,8 +8,8 @@ product with the same tiles, since the chosen one is usually too large to trace.
 The `swap` setting exchanges a thread's row and column in C. So that the browser can swap at once, a
 slide has a `Variant`, with its own cards and animation, for each of these two *mappings*.
 
-A `Timed` holds a choice, its measurement if it has one (`status.timing`), and the time model's
-account (`explanation`). `timings` is the source of measurements: a GPU or a recording.
+A `TimedChoice` holds a choice, its measurement if it has one (`status.timing`), and the time
+model's account (`explanation`). `timings` is the source of measurements: a GPU or a recording.
 """
 
 from dataclasses import dataclass
@@ -25,8 +25,8 @@ from ....kernels.shape import Shape
 from ...player.deck import Action, Card, Slide, Variant
 from ...player.scenes import scaled_down, small_shape
 from ...views import ladder
-from ...views.names import tiles_of
-from ...views.timed import Timed, params_of, time_card, timed
+from ...views.names import tiles_label
+from ...views.timed import TimedChoice, explore_params_of, time_card, timed
 from ...views.timings import Timings
 from ...views.traced import scene_for
 from ...wording import words
@@ -60,7 +60,7 @@ class _SlideArguments:
     one_block: bool
     with_offers: bool
 
-    def timed(self, choice: Choice) -> Timed:
+    def timed(self, choice: Choice) -> TimedChoice:
         return timed(self.timings, choice, device=self.device)
 
 
@@ -103,7 +103,7 @@ def slide(
         variants=[_variant(arguments, mapping) for mapping in mappings],
         swap=bool(choice.settings.get("swap")),
         # The subject is the title of a saved picture. It is the same for both mappings.
-        subject=f"{choice.kernel} {tiles_of(mappings[0])} at {words.short_shape(choice.shape)}",
+        subject=f"{choice.kernel} {tiles_label(mappings[0])} at {words.short_shape(choice.shape)}",
     )
     _add_picture(result, arguments, choice)
     return result
@@ -123,7 +123,9 @@ def _button_to_legal_choice(choice: Choice, device: Device) -> list[Action]:
     ]
     if legal.shape != choice.shape:
         changes.append(legal.shape.pretty)
-    return [Action("Load the nearest legal choice: " + ", ".join(changes), params_of(legal))]
+    return [
+        Action("Load the nearest legal choice: " + ", ".join(changes), explore_params_of(legal))
+    ]
 
 
 def _add_picture(target: Slide, arguments: _SlideArguments, choice: Choice) -> None:
@@ -203,7 +205,7 @@ def _animated_shape(arguments: _SlideArguments, choice: Choice) -> Shape:
     return small_shape(choice, arguments.ragged)
 
 
-def _comparison_card(arguments: _SlideArguments, current: Timed) -> Card | None:
+def _comparison_card(arguments: _SlideArguments, current: TimedChoice) -> Card | None:
     """Returns the card that compares the choice with others, on the tabs that have one."""
     timings = arguments.timings
     if arguments.pinned:
@@ -221,7 +223,9 @@ def _failed_comparison_card(failure: Failure) -> Card:
     return Card("No comparison", why=failure.message)
 
 
-def _card_beside_animation(arguments: _SlideArguments, current: Timed, animated: Choice) -> Card:
+def _card_beside_animation(
+    arguments: _SlideArguments, current: TimedChoice, animated: Choice
+) -> Card:
     """Returns a short card of the time, which says how the animated launch differs from it."""
     card = time_card(arguments.timings, current.status, current.explanation, with_breakdown=False)
     card.actions.insert(0, Action("See the breakdown", set={"view": "gpu"}))
@@ -241,7 +245,7 @@ def _card_beside_animation(arguments: _SlideArguments, current: Timed, animated:
     return card
 
 
-def _memory_counts(current: Timed) -> str:
+def _memory_counts(current: TimedChoice) -> str:
     """Returns a line on wasted global loads, bank conflicts and the size of shared memory."""
     work = current.explanation.work  # the counts of what one block does
     counts = [f"{work.used_share:.0%} of fetched bytes used"]

@@ -12,7 +12,7 @@ from ....kernels.model.roofline import Roofline, Tile, square
 from ....kernels.tree.types import BF16
 from ...player.deck import Action
 from ...views.link import address
-from ...views.timed import params_of
+from ...views.timed import explore_params_of
 from ...views.timings import Timings
 from .devices import timed_device_key
 from .tiles import tile_of
@@ -52,7 +52,7 @@ def explore_link(model: Roofline, tile: Tile, origin: Choice, device_key: str) -
     is_exact = tile_of(choice) == tile and model.suits(choice.inputs)
     # The browser fills in missing settings from the viewer's last visit to Explore. Without
     # `toy=False`, Explore might therefore show its tiny "toy" matrices in place of this shape.
-    href = address("explore", **params_of(choice), toy=False, device=device_key)
+    href = address("explore", **explore_params_of(choice), toy=False, device=device_key)
     return Action("Open in Explore" if is_exact else "Nearest in Explore", href=href)
 
 

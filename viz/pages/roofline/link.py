@@ -30,15 +30,15 @@ class RooflineSettings(NamedTuple):
 
     model: Roofline
     tile: Tile
-    origin: Choice  # the kernel with which the viewer came from Explore, or else a default one
-    is_from_explore: bool  # False if `origin` is only that default
+    explore_choice: Choice  # the kernel with which the viewer came from Explore, or a default one
+    is_from_explore: bool  # False if `explore_choice` is only that default
     controls: list[Control]
 
 
 def read(link: Link, timings: Timings) -> RooflineSettings:
     """Reads the page's settings. The GPU behind `timings` is one of the devices on offer."""
     device, device_controls = _read_device(link, timings)
-    shape = link.shape("shape", default=cube(4096), most=MAX_MATRIX_SIDE)
+    shape = link.shape("shape", default=cube(4096), max_side=MAX_MATRIX_SIDE)
     element_bytes = 2 if link.flag("bf16") else 4
     model = Roofline(device, shape, element_bytes, matrix_cores=link.flag("cores"))
     tile, tile_controls = _read_tile(link)
@@ -48,15 +48,17 @@ def read(link: Link, timings: Timings) -> RooflineSettings:
         *device_controls,
         link.control("text", "shape", "M×N×K", ["4096x4096x4096"]),
         link.control("switch", "bf16", "bf16", hint="2 bytes an element"),
-        link.control("switch", "cores", "Matrix cores", hint=f"At {view.matrix_peak(device)}"),
+        link.control(
+            "switch", "cores", "Matrix cores", hint=f"At {view.matrix_peak_phrase(device)}"
+        ),
         *tile_controls,
         link.control("switch", "tables", "Tables", hint="The formulas, other tiles, and budgets"),
     ]
-    origin, is_from_explore = _read_origin(link, shape)
-    return RooflineSettings(model, tile, origin, is_from_explore, controls)
+    explore_choice, is_from_explore = _read_explore_choice(link, shape)
+    return RooflineSettings(model, tile, explore_choice, is_from_explore, controls)
 
 
-def _read_origin(link: Link, shape: Shape) -> tuple[Choice, bool]:
+def _read_explore_choice(link: Link, shape: Shape) -> tuple[Choice, bool]:
     """Returns the kernel to go back to in Explore, and whether the link gave its settings."""
     kernel = link.pick("kernel", KERNELS, default="register")
 

@@ -14,7 +14,12 @@ from ....kernels.model.devices import Device, short_name
 from ....kernels.model.roofline import Roofline
 from ....kernels.shape import cube
 from ...streamlit_parts import widgets
-from ...views.timings import Timings, default_timed_size, every_source, provenance
+from ...views.timings import (
+    Timings,
+    default_timed_size,
+    own_and_shipped_timings,
+    where_and_when_timed,
+)
 from ...wording import words
 from . import tables, view
 from .tables import MeasuredKernels
@@ -35,13 +40,13 @@ NEXT_LIMITS = """
 """
 
 
-def against_the_model(timings: Timings, selected: Device) -> None:
+def draw_counters_against_model(timings: Timings, selected: Device) -> None:
     """Draws a recording's hardware counters beside the model's figures for the recorded GPU.
 
     That GPU need not be the one that is `selected` in the page's menu.
     """
     source, model, kernels = _first_profiled_recording(timings)
-    where_and_when = provenance(source, [status for _, status in kernels.values()])
+    where_and_when = where_and_when_timed(source, [status for _, status in kernels.values()])
     label = f"At {words.short_shape(model.shape)}, with Nsight Compute. {where_and_when}"
 
     st.subheader("The model against the measurement", anchor="the-model-against-the-measurement")
@@ -63,7 +68,7 @@ def against_the_model(timings: Timings, selected: Device) -> None:
 
 def _first_profiled_recording(timings: Timings) -> tuple[Timings, Roofline, MeasuredKernels]:
     """Returns a recording with hardware counters, the roofline of its GPU, and its kernels."""
-    for source in every_source(timings):
+    for source in own_and_shipped_timings(timings):
         if source.is_live:
             continue
         model = Roofline(source.device, cube(default_timed_size(source)))

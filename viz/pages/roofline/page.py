@@ -14,8 +14,8 @@ from ...streamlit_parts import component, widgets
 from . import tables, verdict, view
 from .explore_links import explore_link
 from .link import read
-from .measured import against_the_model
-from .practice import practise
+from .measured import draw_counters_against_model
+from .practice import draw_practice
 from .tiles import STANDARD_TILES
 
 CHART_HEIGHT_WITHOUT_TABLES = 410  # in pixels
@@ -27,17 +27,17 @@ def page() -> None:
     timings = widgets.page_timings()
     settings = read(link, timings)
     model, tile = settings.model, settings.tile
-    to_explore = explore_link(model, tile, settings.origin, link.values["device"])
+    to_explore = explore_link(model, tile, settings.explore_choice, link.values["device"])
     # The browser's player, which animates the other pages, draws only the toolbar here.
     empty_slide = Slide("Roofline")
     component.show(Deck("roofline", [empty_slide], settings.controls, actions=[to_explore]), link)
 
     # The built-in kernel with which the viewer came from Explore, if they did.
-    kernel = settings.origin if settings.is_from_explore else None
+    kernel = settings.explore_choice if settings.is_from_explore else None
     subject, chart, legend = view.subject_chart_and_legend(model, tile, kernel, timings)
     _draw_first_screen(subject, chart, legend, with_tables=link.flag("tables"))
-    against_the_model(timings, model.device)
-    practise(model)
+    draw_counters_against_model(timings, model.device)
+    draw_practice(model)
 
 
 def _draw_first_screen(

@@ -17,7 +17,7 @@ from ....kernels.refusal import Refusal
 MAX_ANSWER_LENGTH = 100
 
 
-def practise(model: Roofline) -> None:
+def draw_practice(model: Roofline) -> None:
     """Draws the Practice section, with questions about the model's device and shape."""
     st.subheader("Practice", anchor="practice")
     _draw_questions(model)

@@ -3,7 +3,7 @@
 from ....kernels.model.devices import short_name
 from ....kernels.model.roofline import Roofline
 from ...player.deck import Slide
-from ...views.lesson_slide import CardChoice, SlideOptions, chart_slide, check_link
+from ...views.lesson_slide import CardChoice, SlideOptions, chart_slide, refuse_bad_settings
 from ...views.link import Link
 from ...views.timings import Timings
 from ...wording import words
@@ -20,12 +20,12 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     pages, that key hides the box of figures beside the picture.)
     """
     settings = read(link, timings)
-    check_link(link)  # refuses an invalid value or an unknown setting
+    refuse_bad_settings(link)
     model = settings.model
     # A link that was made by Explore also names a built-in kernel.
-    kernel = settings.origin if settings.is_from_explore else None
+    kernel = settings.explore_choice if settings.is_from_explore else None
     subject, chart, caption = view.subject_chart_and_legend(model, settings.tile, kernel, timings)
-    device_timings = view.source_for(model.device, timings)
+    device_timings = view.timings_of_device(model.device, timings)
     # `subject.timing` is the measured time of `kernel`, if it has one on this device.
     has_measured_point = subject.timing or view.measured_kernels(model, device_timings)
     if not has_measured_point:
@@ -42,6 +42,6 @@ def modelled_caption(model: Roofline) -> str:
     if model.element_bytes == BF16_BYTES:
         assumptions.append("in bf16")
     if model.matrix_cores:
-        assumptions.append(f"at {view.matrix_peak(model.device)}")
+        assumptions.append(f"at {view.matrix_peak_phrase(model.device)}")
     device_and_shape = f"{short_name(model.device)} at {words.short_shape(model.shape)}"
     return f"Modelled for {device_and_shape}, {', '.join(assumptions)}."

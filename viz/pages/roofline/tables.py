@@ -99,8 +99,8 @@ def _flop_text(flop: int) -> str:
 def occupancy_table(subject: Subject) -> Table:
     """Lists each resource of an SM: what a block needs, what there is, and how many blocks fit."""
     device = subject.model.device
-    occupancy = subject.block.on(device)
-    registers = f"{subject.block.registers:,} a thread"
+    occupancy = subject.block_resources.on(device)
+    registers = f"{subject.block_resources.registers:,} a thread"
     if not subject.timing:
         registers = f"about {registers}"
     # Each entry is a resource, what a block needs of it, an SM's capacity, and the capacity's unit.
@@ -127,7 +127,7 @@ def occupancy_table(subject: Subject) -> Table:
 
 
 def _threads_needed(subject: Subject) -> str:
-    threads = subject.block.threads
+    threads = subject.block_resources.threads
     device = subject.model.device
     if threads > device.threads_per_block:
         return f"{threads:,}, over its limit of {device.threads_per_block:,}"
@@ -138,9 +138,9 @@ def _threads_needed(subject: Subject) -> str:
 
 def _shared_memory_needed(subject: Subject) -> str:
     model, tile = subject.model, subject.tile
-    if not subject.block.shared_bytes:
+    if not subject.block_resources.shared_bytes:
         return "none"
-    text = f"{subject.block.shared_bytes:,} B"
+    text = f"{subject.block_resources.shared_bytes:,} B"
     if not subject.kernel:  # a real kernel's bytes are counted, and need not follow the formula
         text = f"{model.element_bytes}·{tile.BK}·({tile.BM}+{tile.BN}) = {text}"
     if reserved_bytes(model.device):  # the shared memory that the driver takes for each block
@@ -176,7 +176,7 @@ def limits_table(model: Roofline, kernels: MeasuredKernels) -> Table:
         timing = status.timing
         if not timing:
             continue
-        block = Subject(model, tile_of(choice), choice, timing).block
+        block = Subject(model, tile_of(choice), choice, timing).block_resources
         occupancy = block.on(model.device)
         rows.append(
             [

@@ -12,7 +12,7 @@ from ....kernels.model.devices import MATRIX_CORE_GAIN, Device, matrix_flops, wh
 from ....kernels.model.roofline import Roofline, Tile
 from ....kernels.tree.types import BF16
 from ...views import ladder
-from ...views.timings import Timings, every_source, provenance
+from ...views.timings import Timings, own_and_shipped_timings, where_and_when_timed
 from ...wording import words
 from .plot import Point, roofline_chart
 from .tables import MeasuredKernels
@@ -23,12 +23,12 @@ from .verdict import Subject, about_measured_time
 ALWAYS_LABELLED_KERNELS = ("flat", "tiled", "pipelined", "tensor")
 
 
-def source_for(device: Device, timings: Timings) -> Timings | None:
+def timings_of_device(device: Device, timings: Timings) -> Timings | None:
     """Returns whichever of `timings` and the built-in recording is from `device`, or None.
 
     A time from any other GPU would be misleading under this device's roof.
     """
-    for source in every_source(timings):
+    for source in own_and_shipped_timings(timings):
         if source.device.name == device.name:
             return source
     return None
@@ -83,7 +83,7 @@ def _point_on_roof(model: Roofline, label: str, tile: Tile) -> Point:
     return Point(label, intensity, model.roof(intensity) / 1e12)
 
 
-def matrix_peak(device: Device) -> str:
+def matrix_peak_phrase(device: Device) -> str:
     """Names the peak speed that the model uses for the device's matrix cores."""
     flops = matrix_flops(device)
     if not flops:
@@ -101,7 +101,7 @@ def subject_chart_and_legend(
     """
     if from_explore and (tile_of(from_explore) != tile or not model.suits(from_explore.inputs)):
         from_explore = None  # the viewer has since changed the tile or the precision
-    source = source_for(model.device, timings)
+    source = timings_of_device(model.device, timings)
     measured = measured_kernels(model, source)
     timing = None
     if source and from_explore:
@@ -137,10 +137,10 @@ def _legend(subject: Subject, source: Timings | None, measured: MeasuredKernels)
     if is_bf16:
         dots += ", in bf16"
     if model.matrix_cores:
-        dots += f", at {matrix_peak(model.device)}"
+        dots += f", at {matrix_peak_phrase(model.device)}"
 
     if source and measured:
-        where_and_when = provenance(source, [status for _, status in measured.values()])
+        where_and_when = where_and_when_timed(source, [status for _, status in measured.values()])
         return f"{dots}. ◆ {where_and_when} {about_measured_time(subject)}"
     # The built-in kernels use either float32 without matrix cores, or bf16 with them.
     if model.matrix_cores != is_bf16:

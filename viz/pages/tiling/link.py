@@ -19,9 +19,9 @@ from .matrices import Numbers
 
 MAX_SIDE = 8  # of a matrix, and of the tile
 # The settings of the 4 × 4 example that the page opens with and the Tiling lesson works through.
-WORKED_EXAMPLE: Params = {
+EXAMPLE_SETTINGS: Params = {
     "tile": "2",
-    "shape": str(view.EXAMPLE),
+    "shape": str(view.EXAMPLE_SHAPE),
     "a": matrices.write(view.EXAMPLE_A),
     "b": matrices.write(view.EXAMPLE_B),
 }
@@ -49,28 +49,28 @@ class TilingMemory(Memory):
 
 def read(link: Link) -> TilingSettings:
     """Reads the page's settings, and remembers any matrix that the viewer has just typed."""
-    kernel = link.pick("kernel", [*TILING_KERNELS, view.SPLIT], default="tiled")
+    kernel = link.pick("kernel", [*TILING_KERNELS, view.SPLIT_K_KERNEL], default="tiled")
     tile = link.integer("tile", low=1, high=MAX_SIDE, default=2)
-    shape = link.shape("shape", default=view.EXAMPLE, most=MAX_SIDE)
+    shape = link.shape("shape", default=view.EXAMPLE_SHAPE, max_side=MAX_SIDE)
     race = link.flag("race") and view.can_race(kernel)
     default_A, default_B = view.default_numbers(shape)
     A = _read_matrix(link, "a", default_A)
     B = _read_matrix(link, "b", default_B)
-    # `link.replaced` has an entry for each setting that this request changed.
-    was_typed = "a" in link.replaced or "b" in link.replaced
+    # `link.earlier_values` has an entry for each setting that this request changed.
+    was_typed = "a" in link.earlier_values or "b" in link.earlier_values
     if was_typed and (default_A != A or default_B != B):
         link.memory(TilingMemory).typed_example = {
-            name: link.values[name] for name in WORKED_EXAMPLE
+            name: link.values[name] for name in EXAMPLE_SETTINGS
         }
     return TilingSettings(kernel, tile, shape, (A, B), race)
 
 
 def is_worked_example(link: Link) -> bool:
     """Whether the settings that were read from `link` are those of the 4 × 4 example."""
-    return all(link.values[name] == value for name, value in WORKED_EXAMPLE.items())
+    return all(link.values[name] == value for name, value in EXAMPLE_SETTINGS.items())
 
 
-def typed_numbers(link: Link) -> Params:
+def typed_matrix_settings(link: Link) -> Params:
     """Returns the settings that bring back the matrices that the viewer last typed, or {}."""
     return link.memory(TilingMemory).typed_example
 

@@ -14,16 +14,16 @@ from ....kernels.choices.presets import tiling_trio
 from ...player.deck import Action, Control, Deck
 from ...streamlit_parts import component, widgets
 from ...views.link import Link, address
-from ...views.timings import Timings, default_timed_size, provenance
+from ...views.timings import Timings, default_timed_size, where_and_when_timed
 from ...wording import words
 from . import matrices, view
 from .link import (
+    EXAMPLE_SETTINGS,
     MAX_SIDE,
-    WORKED_EXAMPLE,
     TilingSettings,
     is_worked_example,
     read,
-    typed_numbers,
+    typed_matrix_settings,
 )
 from .matrices import Numbers
 
@@ -33,9 +33,9 @@ def page() -> None:
     link = component.open_link()
     timings = widgets.page_timings()
     settings = read(link)
-    if component.asked_once(link, "again"):  # the viewer pressed Measure again
+    if component.was_just_pressed(link, "again"):  # the viewer pressed Measure again
         # The three kernels that the page compares, on a large product.
-        timed_choices = tiling_trio(default_timed_size(timings), view.COMPARED_DEPTH)
+        timed_choices = tiling_trio(default_timed_size(timings), view.TIMED_K)
         widgets.measure_again(timings, [choice.job() for choice in timed_choices])
     slide = view.slide(
         timings, settings.kernel, settings.tile, settings.shape, settings.numbers, settings.race
@@ -45,12 +45,12 @@ def page() -> None:
     component.show(deck, link)
     _show_times_over_depths(timings)
     _show_explanation()
-    widgets.how_to_measure(timings)
+    widgets.draw_how_to_measure(timings)
 
 
 def _controls(link: Link, settings: TilingSettings) -> list[Control]:
     """Returns the toolbar's controls: the kernel, its barrier, A, B, the tile and the shape."""
-    kernel_labels = {**view.kernel_labels(settings.tile), view.SPLIT: "Two blocks"}
+    kernel_labels = {**view.kernel_labels(settings.tile), view.SPLIT_K_KERNEL: "Two blocks"}
     # A control gives the kind of widget, the setting's name, a label and any options.
     controls = [link.control("buttons", "kernel", "", kernel_labels, hint="Kernel")]
     if view.can_race(settings.kernel):
@@ -83,8 +83,8 @@ def _actions(link: Link) -> list[Action]:
     """Returns the toolbar's buttons. One switches between the example and typed numbers."""
     lesson = Action("Lesson", href=address("lessons", lesson="tiling"))
     if not is_worked_example(link):
-        return [Action("4 × 4 example", set=WORKED_EXAMPLE), lesson]
-    typed = typed_numbers(link)
+        return [Action("4 × 4 example", set=EXAMPLE_SETTINGS), lesson]
+    typed = typed_matrix_settings(link)
     if typed:
         return [Action("Your numbers", set=typed), lesson]
     return [lesson]
@@ -100,7 +100,7 @@ def _show_times_over_depths(timings: Timings) -> None:
     with right:
         widgets.table(comparison.table)
     side = default_timed_size(timings)
-    where_and_when = provenance(timings, comparison.statuses)
+    where_and_when = where_and_when_timed(timings, comparison.statuses)
     note = f"{side} × {side} × K at tile {view.TIMED_TILE}. {where_and_when}"
     if comparison.winners:
         scores = [

@@ -1,7 +1,7 @@
 """Shows the Tiling page as a slide of a lesson. viz/lessons/linked.py calls this module."""
 
 from ...player.deck import Slide
-from ...views.lesson_slide import SlideOptions, check_link
+from ...views.lesson_slide import SlideOptions, refuse_bad_settings
 from ...views.link import Link
 from ...views.timings import Timings
 from . import view
@@ -16,5 +16,5 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     """
     # `numbers` holds A and B, and `race` removes the kernel's second barrier.
     kernel, tile, shape, numbers, race = read(link)
-    check_link(link)  # refuses an invalid value or an unknown setting
+    refuse_bad_settings(link)
     return view.slide(timings, kernel, tile, shape, numbers, race, timed=False, with_links=False)

@@ -14,15 +14,15 @@ from ....kernels.judge.sandbox import in_sandbox
 from ....kernels.refusal import Refusal
 from ....kernels.source.job import Job
 from ....kernels.source.language import CUDA_C, language_of
-from ....kernels.source.parsing import MAX_CHARACTERS
-from ....kernels.source.saved import text_of
+from ....kernels.source.parsing import MAX_SOURCE_CHARACTERS
+from ....kernels.source.saved import code_in_file
 from ...views.link import Link
 from ...views.memory import Memory
 from ...wording.surfaces import on_the_page
 from ...workers.pool import shared_cache
 
 MAX_LINES = 5000  # more would make the editor slow
-MAX_UTF8_BYTES = 4 * MAX_CHARACTERS
+MAX_UTF8_BYTES = 4 * MAX_SOURCE_CHARACTERS
 MAX_TRANSLATIONS = 4  # the pairs that `EditorMemory` keeps
 
 
@@ -36,13 +36,13 @@ class EditorMemory(Memory):
 
 def read_text(link: Link, default: str) -> str:
     """Returns the editor's text: an upload, else typed text, else the link's, else `default`."""
-    if packed := link.asked("code"):
+    if packed := link.given_text("code"):
         try:
             default = _unpack_code(packed)
         except Refusal as refusal:
             link.notices.append(str(refusal))
     text = link.read("text", _within_limits, default)
-    upload = link.asked("upload")
+    upload = link.given_text("upload")
     if upload and link.was_changed_after("upload", "text"):
         try:
             text = _decode_upload(upload)
@@ -59,7 +59,7 @@ def switch_language(link: Link, job: Job, examples: dict[str, Job]) -> Job:
     """
     if not link.was_changed_after("translate", "text"):
         return job
-    wants_c = link.asked("translate") == "c"
+    wants_c = link.given_text("translate") == "c"
     if wants_c == (language_of(job) is CUDA_C):
         return job
     try:
@@ -108,7 +108,7 @@ def _decode_upload(upload: str) -> str:
     """Returns the text of an uploaded file, which arrives as its name, a slash and base64."""
     name, _, encoded = upload.partition("/")
     try:
-        text = text_of(name, base64.b64decode(encoded))
+        text = code_in_file(name, base64.b64decode(encoded))
     except ValueError:
         raise Refusal(f"{name} was damaged on its way.") from None
     if not text.strip():
@@ -121,8 +121,10 @@ def _decode_upload(upload: str) -> str:
 
 def _within_limits(text: str) -> str:
     """Returns `text`, or refuses it if it is too long for the editor."""
-    if len(text) > MAX_CHARACTERS or text.count("\n") > MAX_LINES:
-        raise Refusal(f"The limits are {MAX_CHARACTERS:,} characters and {MAX_LINES:,} lines.")
+    if len(text) > MAX_SOURCE_CHARACTERS or text.count("\n") > MAX_LINES:
+        raise Refusal(
+            f"The limits are {MAX_SOURCE_CHARACTERS:,} characters and {MAX_LINES:,} lines."
+        )
     return text
 
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from ....kernels.refusal import Refusal, quoted
 from ....kernels.shape import MAX_TIMED_SIDE, Shape, cube, parse_setting, parse_sides
-from ....kernels.source.job import Job, launch_problem
-from ....kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
-from ....kernels.tree.binding import MAX_SHARED_BYTES, Dim
-from ....kernels.tree.binding import MAX_THREADS as MAX_BLOCK_THREADS
+from ....kernels.source.job import Job, exceeded_launch_limit
+from ....kernels.trace.limits import MAX_BLOCK_THREADS, MAX_MATRIX_ELEMENTS
+from ....kernels.tree.binding import MAX_BLOCK_THREADS, MAX_SHARED_BYTES, Dim
 from ...views.link import LANGUAGES, Link
 from ...views.timings import Timings, default_timed_size
 from . import gallery
@@ -23,8 +22,8 @@ class YourKernelSettings(NamedTuple):
 
     job: Job  # the text to trace, with its shape and launch
     is_example: bool  # whether the text is still the selected example's, unedited
-    timed: Shape  # the large shape at which the kernel's time is modelled or measured
-    breakdown: bool  # whether to show the parts of the modelled time
+    timed_shape: Shape  # the large shape at which the kernel's time is modelled or measured
+    shows_breakdown: bool  # whether to show the parts of the modelled time
     is_picture_large: bool  # whether the screen is laid out for watching, and not for writing
     has_cleared_fields: bool  # whether fields that were typed for another text were just cleared
 
@@ -50,8 +49,10 @@ def read(link: Link, timings: Timings, text: str | None = None) -> YourKernelSet
     return YourKernelSettings(
         job=job,
         is_example=any(job.text == example.text for example in examples.values()),
-        timed=link.shape("timed", default=cube(default_timed_size(timings)), most=MAX_TIMED_SIDE),
-        breakdown=link.flag("why"),
+        timed_shape=link.shape(
+            "timed", default=cube(default_timed_size(timings)), max_side=MAX_TIMED_SIDE
+        ),
+        shows_breakdown=link.flag("why"),
         is_picture_large=link.pick("picture", ("small", "large"), default="small") == "large",
         has_cleared_fields=has_cleared_fields,
     )
@@ -79,14 +80,14 @@ def _read_job(link: Link, default: Job) -> Job:
 def _parse_block(text: str) -> tuple[int, ...] | None:
     """Refuses a block that no GPU accepts, which the verdict would blame on the viewer's text."""
     block = _parse_dimensions(text)
-    if block and (exceeded_limit := launch_problem(Dim(*block), grid=Dim(1))):
+    if block and (exceeded_limit := exceeded_launch_limit(Dim(*block), grid=Dim(1))):
         raise Refusal(exceeded_limit)
     return block
 
 
 def _parse_grid(text: str) -> tuple[int, ...] | None:
     grid = _parse_dimensions(text)
-    if grid and (exceeded_limit := launch_problem(block=Dim(1), grid=Dim(*grid))):
+    if grid and (exceeded_limit := exceeded_launch_limit(block=Dim(1), grid=Dim(*grid))):
         raise Refusal(exceeded_limit)
     return grid
 
@@ -125,6 +126,6 @@ def _parse_sizes(text: str, example: str, counts: range) -> tuple[int, ...]:
     except Refusal:
         raise Refusal(
             f"It must be whole numbers from 1, as in {example}, not {quoted(text)}. This page "
-            f"traces up to {MAX_MATRIX_ELEMENTS:,} elements a matrix and {MAX_THREADS:,} threads, "
+            f"traces up to {MAX_MATRIX_ELEMENTS:,} elements a matrix and {MAX_BLOCK_THREADS:,} threads, "
             f"{MAX_BLOCK_THREADS:,} to a block."
         ) from None

@@ -18,7 +18,7 @@ from ....kernels.refusal import Refusal
 from ....kernels.shape import Shape
 from ...player.deck import Action, Card, TriedEdit, Variant
 from ...views.link import address
-from ...views.timed import params_of, time_card
+from ...views.timed import explore_params_of, time_card
 from ...views.timings import Live, Recorded, Timings
 from ...wording import advice, reasons, words
 from ...wording.surfaces import on_the_page
@@ -88,5 +88,5 @@ def add_place_on_ladder(
     card.ladder = advice.about_placement(placement)
     if rung := placement.above:
         # Without `toy=False`, Explore might keep the tiny matrices of the viewer's last visit.
-        href = address("explore", **params_of(rung.choice), toy=False)
+        href = address("explore", **explore_params_of(rung.choice), toy=False)
         card.next_rung = Action(f"Next rung: {rung.label}", href=href)

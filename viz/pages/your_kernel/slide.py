@@ -10,8 +10,8 @@ from ...views.lesson_slide import (
     KernelFile,
     KeyMistake,
     SlideOptions,
-    at_key,
-    check_link,
+    blaming_key,
+    refuse_bad_settings,
     remove_card_actions,
 )
 from ...views.link import Link
@@ -29,7 +29,7 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
         slide = _slide_of_file(link, timings, options.kernel, options.card)
     else:
         settings = read(link, timings)
-        check_link(link)  # refuses an invalid or unknown setting
+        refuse_bad_settings(link)
         slide = _slide_of_job(timings, settings.job, settings, options.card)
     remove_card_actions(slide)
     for card in [slide.notice, *(variant.card for variant in slide.variants)]:
@@ -45,14 +45,14 @@ def _slide_of_job(
     has_animation = not isinstance(examined, Refusal) and examined.scene
     if has_animation and card is CardChoice.NONE:  # a verdict is slow, and would not be shown
         return view.verdict_slide(job, examined, verdict=None)
-    return view.slide_for_a_lesson(timings, job, settings.timed, settings.breakdown)
+    return view.slide_for_a_lesson(timings, job, settings.timed_shape, settings.shows_breakdown)
 
 
 def _slide_of_file(link: Link, timings: Timings, kernel: KernelFile, card: CardChoice) -> Slide:
     """Traces a kernel file with the link's settings. A file that cannot be traced is refused."""
-    with at_key("kernel"):  # a refusal is blamed on that key of the lesson file
+    with blaming_key("kernel"):  # a refusal is blamed on that key of the lesson file
         settings = read(link, timings, kernel.text)
-    check_link(link)
+    refuse_bad_settings(link)
     job = replace(settings.job, headers=kernel.headers)
     slide = _slide_of_job(timings, job, settings, card)
     if notice := slide.notice:  # the slide has a message in place of an animation

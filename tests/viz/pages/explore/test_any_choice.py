@@ -54,7 +54,7 @@ def test_a_random_choice_has_a_finite_time_no_faster_than_the_roofline(seed):
 @pytest.mark.parametrize("kernel", ["register", "pipelined"])
 def test_thin_and_tiny_shapes_are_explained(kernel, shape):
     link = Link([{"kernel": kernel} | ({"toy": "true"} if shape == "toy" else {"shape": shape})])
-    choice = explore_link.read(link, RECORDED).shown
+    choice = explore_link.read(link, RECORDED).drawn_choice
     assert link.notices == []
     assert walk.check(walk.Case(RECORDED, choice, "gpu", None, False)) > 1
 
@@ -71,9 +71,11 @@ def test_a_block_too_large_for_the_gpu_gets_a_way_out_and_no_time():
 
 
 def test_a_cell_that_fails_leaves_the_others(monkeypatch):
-    choice, real = choose("tiled", cube(300)), timed.work_for
+    choice, real = choose("tiled", cube(300)), timed.block_work_for
     broken = choice.changed(tile=16)
-    monkeypatch.setattr(timed, "work_for", lambda cell: 1 / 0 if cell == broken else real(cell))
+    monkeypatch.setattr(
+        timed, "block_work_for", lambda cell: 1 / 0 if cell == broken else real(cell)
+    )
     board = explore.slide(RECORDED, choice, "tiles", cells=tiles.cells_for(RECORDED, choice)).board
     failed = [cell for row in board.cells for cell in row if cell.text == "no time"]
     assert len(failed) == 1 and OUR_FAULT in failed[0].note
@@ -134,7 +136,7 @@ def test_at_toy_size_the_menu_keeps_the_kernel_and_the_page_names_its_stand_in(d
     ids=str,
 )
 def test_each_offer_leads_to_the_time_and_the_saving_that_it_shows(choice):
-    def shown_ms(card):
+    def rounded_ms(card):
         number, unit = re.match(r"(?:≈ )?([\d.,]+) (µs|ms|s)", card).groups()
         return float(number.replace(",", "")) * {"µs": 0.001, "ms": 1, "s": 1000}[unit]
 
@@ -143,15 +145,15 @@ def test_each_offer_leads_to_the_time_and_the_saving_that_it_shows(choice):
     assert faster.choices
     for offer in faster.choices:
         there = explore.slide(RECORDED, opened(offer.set).chosen, "gpu").variants[0].card
-        assert shown_ms(there.headline) == shown_ms(offer.text) < shown_ms(card.headline)
-        saving = 100 * (1 - shown_ms(offer.text) / shown_ms(card.headline))
+        assert rounded_ms(there.headline) == rounded_ms(offer.text) < rounded_ms(card.headline)
+        saving = 100 * (1 - rounded_ms(offer.text) / rounded_ms(card.headline))
         assert float(re.search(r"\d+", offer.note)[0]) == pytest.approx(saving, abs=1)
 
 
 def test_an_offer_names_all_that_it_changes():
     before = choose("pipelined", cube(1000))
     after = choose("split_k", cube(1000), BM=64, TM=8, LM=8, splits=4)
-    assert names.changes(before, after, H100) == (
+    assert names.describe_changes(before, after, H100) == (
         "split_k, block 64×128, thread 8×8, lanes 8×4, 4 splits"
     )
 
@@ -161,7 +163,7 @@ def test_choices_that_differ_never_share_a_name(kernel):
     every = legal_choices(kernel, cube(512))[:300]
     assert len(set(names.distinct_names(every))) == len(every)
     for before in (every[0], choose("flat", cube(512))):
-        assert len({names.changes(before, after, H100) for after in every}) == len(every)
+        assert len({names.describe_changes(before, after, H100) for after in every}) == len(every)
 
 
 def test_pinned_rows_show_the_setting_in_which_they_differ():

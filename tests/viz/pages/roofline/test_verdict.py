@@ -145,7 +145,7 @@ def test_a_timed_kernel_brings_the_compilers_figures():
     for row in recording.rows.values():
         model = Roofline(recording.device, row.choice.shape)
         subject = Subject(model, tile_of(row.choice), row.choice, row.timing)
-        block, timing = subject.block, row.timing
+        block, timing = subject.block_resources, row.timing
         assert block.registers == timing.registers
         assert timing.shared_bytes - block.shared_bytes in (0, 1024)  # a linker may add the reserve
         assert verdict.why_unlaunchable(subject) is None  # it ran
