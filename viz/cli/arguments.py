@@ -10,8 +10,14 @@ from ...kernels.refusal import Refusal
 from ...kernels.shape import Shape
 from ...kernels.source.job import Job
 from ...kernels.source.launchers import launcher_of, why_nothing_to_judge
-from ...kernels.source.parsing import tidy
-from ...kernels.source.saved import C_SUFFIXES, MAX_FILE_BYTES, SUFFIXES, headers_of, text_of
+from ...kernels.source.parsing import normalise_whitespace
+from ...kernels.source.saved import (
+    C_SUFFIXES,
+    KERNEL_FILE_SUFFIXES,
+    MAX_FILE_BYTES,
+    code_in_file,
+    headers_of,
+)
 from ...kernels.system.files import read_limited
 
 
@@ -27,7 +33,7 @@ def named_kernel(args: Namespace) -> Choice | Job | None:
             raise Refusal("Name the kernel that these settings are for.")
         return None
     path, function = split_function(args.kernel)
-    looks_like_file = path.lower().endswith(SUFFIXES) or os.path.isfile(path)
+    looks_like_file = path.lower().endswith(KERNEL_FILE_SUFFIXES) or os.path.isfile(path)
     if looks_like_file and path not in KERNELS:
         return job_from_file(path, function, args, args.shape)
     choice = parse_choice(args.kernel, args.shape, args.set)
@@ -50,13 +56,13 @@ def split_function(argument: str) -> tuple[str, str | None]:
 
 def job_from_file(path: str, function: str | None, args: Namespace, shape: Shape) -> Job:
     """Return the text of the file at `path` as a Job, with the launch options in `args`."""
-    text = text_of(path, read_limited(Path(path), MAX_FILE_BYTES))
-    tidy(text)  # called only to refuse a huge text before anything searches it
+    text = code_in_file(path, read_limited(Path(path), MAX_FILE_BYTES))
+    normalise_whitespace(text)  # called only to refuse a huge text before anything searches it
     launcher = None
     if path.lower().endswith(C_SUFFIXES):
         if reason := why_nothing_to_judge(text):
             raise Refusal(reason)
-        launcher = launcher_of(Path(path), text)
+        launcher = launcher_of(Path(path), text)  # another file that launches the kernel, if any
     return Job(
         text,
         shape,

@@ -1,7 +1,8 @@
 """`tilescope check`: grades students' files, and writes the marks as a table, CSV, JSON or HTML.
 
-An Entry is a file or folder that was found. A Mark is the verdict on one, with its cause or its
-figures. A Submission is a file's name and text with its mark.
+An Entry is a file or folder that was found. It `gets_row` in the results if it may be a student's
+work. A Mark is the verdict on an entry, with its cause or its figures. A Submission is a file's
+name and text with its mark. A Job is a kernel's text with a shape and any launch options.
 """
 
 import codecs
@@ -51,7 +52,7 @@ from .targets import (
 )
 
 # A backstop on the processor time for one file. The judge stops far sooner, by counting steps.
-WORK_SECONDS = 600
+CPU_SECONDS_PER_FILE = 600
 INTERRUPTED = Mark(
     Outcome.UNREADABLE, kind="interrupted", cause="The check ended before this file."
 )
@@ -196,11 +197,14 @@ def _mark_entry(entry: Entry, args: Namespace) -> Submission:
         job = _job(entry, args)
         text = job.text
         animate = bool(args.html)
-        mark: Mark = in_sandbox_now(MARK_FUNCTION, job, args.shape, animate, work=WORK_SECONDS)
+        mark: Mark = in_sandbox_now(
+            MARK_FUNCTION, job, args.shape, animate, work=CPU_SECONDS_PER_FILE
+        )
     except Refusal as refusal:
         mark = unreadable(refusal)
     except Exception as error:  # a fault of ours on one file must not cost a class its marks
         mark = unreadable(Refusal(f"Tilescope failed on this file ({error!r:.200})."))
+    # For a notebook, `worded_for_file` turns each line's number into a cell and a line in it.
     cause = mark.cause and worded_for_file(mark.cause, text)
     mark = replace(mark, cause=cause, note=worded_for_file(mark.note, text))
     return Submission(_name(entry), text, mark)

@@ -71,7 +71,7 @@ def _model_as_json(explanation: Explanation | None) -> Row:
 
 
 def _offer_as_json(offer: Offer) -> Row:
-    rival, changes, saving = offer
+    rival, changes, saving = offer  # the other kernel, words for how it differs, the share saved
     return {
         "kernel": rival.choice.kernel,
         "settings": rival.choice.settings,
@@ -90,6 +90,7 @@ def _speedup_as_json(speedup: Speedup) -> Row:
         "modelled_ms_before": _to_three_digits(speedup.ms_before),
         "modelled_ms_after": _to_three_digits(speedup.ms_after),
         "saving": round(speedup.saving, 3),
+        # The findings on speed, such as a bank conflict, that the edit removes.
         "removes": [{"kind": str(kind), "line": line} for kind, line in speedup.removes],
     }
 
@@ -145,7 +146,6 @@ def _print_real_time(time: KernelTime) -> None:
         if time.status.stale:
             provenance += ", from an earlier version of the kernel"
         say(f"{_real_time(time.timing.ms)}, {time.timing.share:.0%} of cuBLAS: {provenance}")
-    # A routine note says only that the recording lacks this kernel.
     if time.status.note and not time.is_merely_unrecorded:
         say(time.status.note)
     if time.inputs.is_low_precision:
@@ -156,6 +156,7 @@ def _print_model(explanation: Explanation) -> None:
     say(f"{_modelled_time(explanation.time.ms)}: modelled for {explanation.device.name}\n")
     say(f"{_reason(explanation)}\n")
     table = [["The busiest SM needs", "modelled"]]
+    # `limits` has the ms that each resource of an SM would need by itself.
     for resource, ms in sorted(explanation.time.limits.items(), key=lambda limit: -limit[1]):
         table.append([resource, _modelled_time(ms)])
     print_table(table)

@@ -1,4 +1,9 @@
-"""Times and models kernels, for both `tilescope explain` and the notebook's `explain`."""
+"""Times and models kernels, for both `tilescope explain` and the notebook's `explain`.
+
+A `Choice` is a built-in kernel with its settings and a shape, and a `Job` is a user's own text. A
+`TimeSource` is this machine's GPU or a recording, and a *real* time is one that comes from either.
+`shipped()` returns the recording of an H100 that comes with Tilescope.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -49,7 +54,7 @@ class ExplainedKernel:
 
     @property
     def status_for_card(self) -> TimingStatus:
-        """The status to put on a card, where a kernel without a time is simply not measured."""
+        """The status for a box of figures, which gives no reason for a missing time."""
         if not self.time.timing:
             return TimingStatus(state="missing")
         return replace(self.time.status, date=self.time.date)
@@ -89,7 +94,8 @@ def _best_choices(shape: Shape, source: TimeSource) -> list[Choice]:
         modelled_times = search(shape, source.device, recorded)
     if not modelled_times:
         raise Refusal(f"No built-in kernel can be launched at {shape}.")
-    return list(dict.fromkeys([*distinct_by_tiling(modelled_times)[:LISTED_CHOICES], *recorded]))
+    best_of_each_tiling = distinct_by_tiling(modelled_times)
+    return list(dict.fromkeys([*best_of_each_tiling[:LISTED_CHOICES], *recorded]))
 
 
 def _best_recorded(shape: Shape, source: Recorded) -> list[Choice]:
@@ -136,8 +142,8 @@ def _explain_job(job: Job, source: TimeSource) -> ExplainedKernel:
     recording = source.recording if isinstance(source, Recorded) else shipped()
     # `sweep` allows the time for tracing many shapes.
     advised: Advised = in_sandbox(advised_on, job, source.device, recording.device, sweep=True)
-    # `work` is what one block does, or None if the kernel is wrong. `settled_job` leaves nothing
-    # to infer.
+    # `work` is what one block does, or None if the kernel is wrong. `settled_job` is the job
+    # with its block, its grid and every other inferred setting filled in.
     name, work, note, settled_job, can_be_timed = advised.checked
     if job.launcher:
         note = sentences(note, about_launcher(job.launcher))

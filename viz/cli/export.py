@@ -92,9 +92,7 @@ def _write_editable_copy(name: str, out: Path) -> None:
             f"A .toml file is a copy of one built-in lesson: {', '.join(LESSONS)}. "
             f"For a handout of {quoted(name)}, write to a .html file."
         )
-    text = editable_copy(
-        name, Recorded(recording.shipped())
-    )  # its file, with a comment for the teacher
+    text = editable_copy(name, Recorded(recording.shipped()))
     unedited = ResultKind("an unedited lesson", lambda data: data.split() == text.encode().split())
     check_target(out, unedited, inputs=[])
     write_atomically(out, text)

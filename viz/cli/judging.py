@@ -1,7 +1,8 @@
 """What `tilescope trace` and `tilescope bench` ask of the judge. Each function runs in the sandbox.
 
 A `Case` is a user's text under judgement. Its `Report` is about one shape, and its `Verdict` is
-about all shapes.
+about all shapes. A `Job` is a text with a shape. A *program* is that text once the judge has
+decided which of its names are the matrices and the sizes.
 """
 
 from contextlib import suppress
@@ -25,7 +26,7 @@ from ..wording.advice import with_advice
 from .trace_outcome import TraceOutcome, prefixed_with_shape
 
 ADVISED_AT = cube(4096)  # the shape at which the gain of an edit is modelled, for an H100
-DEEPER_STEPS = 20_000  # the tracer's budget for looking for a race at a deeper shape
+RACE_SEARCH_STEPS = 20_000  # the tracer's steps that a search for a race at a larger K may take
 _HOST_FAULTS = (FindingKind.BAD_LAUNCH, FindingKind.BAD_MEMORY, FindingKind.HOST_ERROR)
 
 
@@ -35,12 +36,14 @@ def traced(job: Job, sweep: bool) -> TraceOutcome:
     report = _report(case)
     if not report.errors and not sweep:
         return TraceOutcome(_with_tried_advice(case, report, verdict=None))
-    verdict = case.verdict(also=job.shape if report.errors else None)
+    failing_shape = job.shape if report.errors else None  # judged besides the judge's own shapes
+    verdict = case.verdict(also=failing_shape)
     report = _with_tried_advice(case, report, verdict)
     if report.errors and verdict.outcome is Outcome.PASS:
-        report = _report(case)  # the judge has found a better reading of the sizes
+        report = _report(case)  # the judge has since found which names are really M, N and K
     if job.launcher and report.errors and report.errors[0].kind in _HOST_FAULTS:
-        # The report's lines are the other file's. The verdict names that file in its errors.
+        # `job.launcher` is another file, which holds the host code. The report cites its lines
+        # without naming it, but the verdict's errors do name it.
         report = replace(report, findings=verdict.errors or report.findings)
         return TraceOutcome(report, verdict)
     if sweep and verdict.shape == job.shape:
@@ -67,23 +70,24 @@ def _at_the_smallest_shape(case: Case, verdict: Verdict) -> Verdict:
 
 
 def _report(case: Case) -> Report:
-    """Traces the job's shape, and a deeper one too if that is needed to show a race."""
+    """Traces the job's shape, and one with a larger K too if that is needed to show a race."""
     report, run = case.examine()
-    if run and not run.errors and run.shared and (race := _race_at_a_deeper_shape(case)):
+    # Only a kernel with arrays in shared memory needs a barrier.
+    if run and not run.errors and run.shared and (race := _race_at_a_larger_k(case)):
         return replace(report, findings=[race, *report.findings])
     return report
 
 
-def _race_at_a_deeper_shape(case: Case) -> Finding | None:
+def _race_at_a_larger_k(case: Case) -> Finding | None:
     """If the job's shape has one K step, looks for a missing barrier, which needs two to show."""
     program, shape = case.program(), case.job.shape
-    if program.block_cover.k_step < shape.K:
+    k_step = program.block_cover.k_step
+    if k_step < shape.K:
         return None
-    deeper = program.with_tied_sides_equal(
-        shape._replace(K=shape.K + 2 * program.block_cover.k_step)
-    )
+    # Sides are tied where the text uses one size for several of M, N and K.
+    deeper = program.with_tied_sides_equal(shape._replace(K=shape.K + 2 * k_step))
     with suppress(Refusal):
-        errors = errors_at(program, deeper, Budget(DEEPER_STEPS))
+        errors = errors_at(program, deeper, Budget(RACE_SEARCH_STEPS))
         if errors and errors[0].kind is FindingKind.RACE:
             return prefixed_with_shape(deeper, errors[0])
     return None
@@ -111,21 +115,25 @@ def timeable(job: Job) -> Timeable:
     if verdict.outcome is Outcome.FAIL:
         return _wrong(verdict.kernel, verdict.errors[0], verdict)
     program = case.program()
-    execution = program.at(job.shape)
+    execution = program.at(job.shape)  # what the host code does at this shape
     if execution.faults:
         return _wrong(verdict.kernel, execution.faults[0], verdict)
     if verdict.outcome is Outcome.PARTIAL:
+        # The kernel is wrong on some ragged shapes. The job's shape may be too large to trace, so
+        # a small one whose tiles overhang the same edges stands in for it.
         small_shape = with_the_same_edges(program, job.shape)
         if examine(program, small_shape).report.errors:
             return _wrong(verdict.kernel, verdict.errors[0], verdict)
+    # A sequence is the launches that together fill one C.
     if not execution.launch_sequences:
         raise Refusal(f"The host code does not launch the kernel at {job.shape}.")
     if len(execution.launch_sequences[0]) > 1:
         raise Refusal("The host code fills C in several launches, and only one can be timed.")
     [launch] = execution.launch_sequences[0]
-    if launch.partial_matrices or any(
+    has_other_size_written_in = any(
         written != needed for written, needed in launch.literal_replacements.items()
-    ):
+    )
+    if launch.partial_matrices or has_other_size_written_in:
         raise Refusal(
             f"This program cannot be timed at {job.shape}: its kernel has another size written "
             "into it, or is passed only a part of a matrix."

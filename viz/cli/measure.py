@@ -49,7 +49,7 @@ def bench(args: Namespace) -> int:
     else:
         times = _bench_built_in(kernel, args.shape, args.recording)
     _print_times(times, as_json=args.json)
-    if not args.json and any(map(_is_absent_from_recording, times)):
+    if not args.json and any(kernel_time.is_merely_unrecorded for kernel_time in times):
         say("`tilescope explain` gives a modelled time for any shape.", error=True)
     return 0 if any(kernel_time.timing for kernel_time in times) else 1
 
@@ -74,15 +74,9 @@ def _bench_built_in(
     ]
 
 
-def _is_absent_from_recording(kernel_time: KernelTime) -> bool:
-    return (
-        kernel_time.is_merely_unrecorded
-    )  # its note says that the recording lacks it, and no more
-
-
 def _with_nearest_recorded(kernel_time: KernelTime, wanted: Choice, source: Recorded) -> KernelTime:
     """If the recording lacks `wanted`, add the nearest choice that it has to the note."""
-    if not _is_absent_from_recording(kernel_time):
+    if not kernel_time.is_merely_unrecorded:
         return kernel_time
     nearest = presets.nearest(wanted, source.choices)
     if not nearest:

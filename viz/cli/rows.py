@@ -1,4 +1,8 @@
-"""The rows of times that `bench`, `tune` and `explain` print, and where the times come from."""
+"""The rows of times that `bench`, `tune` and `explain` print, and where the times come from.
+
+A `Choice` is a built-in kernel with its settings and a shape. The *shipped* recording is the file
+of H100 times that comes with Tilescope.
+"""
 
 import time
 from collections.abc import Sequence
@@ -71,7 +75,7 @@ class KernelTime:
             "device": self.device,
             "source": "recorded" if self.is_recorded else "live",
             "date": self.date,
-            "stale": self.status.stale,
+            "stale": self.status.stale,  # the kernel has changed since it was recorded
             "note": self.status.note,
         }
 

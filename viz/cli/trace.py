@@ -1,7 +1,8 @@
 """`tilescope trace`: interprets a kernel on the CPU, and prints its counts and its findings.
 
 A finding is a mistake or a slow pattern at the shape that was asked for. The *verdict* comes from a
-*sweep*, which traces the kernel at many awkward shapes.
+*sweep*, which traces the kernel at many awkward shapes. A *folded* finding follows from an earlier
+error. The kernel is a `Choice` (a built-in one with its settings) or a `Job` (a user's text).
 """
 
 import json
@@ -137,7 +138,7 @@ def _print(kernel: Choice | Job, report: Report, verdict: Verdict | None) -> Non
     if report.block:
         title += f": {report.grid} blocks of {report.block} threads"
     say(title)
-    for origin in report.origins:
+    for origin in report.origins:  # a setting of the launch, with where its value came from
         say(
             console_safe(
                 f"  {origin.name} = {origin.value} ({worded_for_file(origin.source, text)})"

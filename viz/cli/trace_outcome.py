@@ -19,4 +19,6 @@ class TraceOutcome(NamedTuple):
 
 def prefixed_with_shape(shape: Shape, error: Finding) -> Finding:
     """Rewords an error to say that it shows at `shape`, and not at the shape that was asked for."""
+    # `Stated` is a finding's facts as a ready-made sentence. `cell`, the wrong cell of C, is
+    # dropped because it belongs to the other shape's C.
     return replace(error, cell=None, facts=Stated(Message(f"At {shape}: ", error.facts.message)))

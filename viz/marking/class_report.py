@@ -1,4 +1,8 @@
-"""The verdicts on a class of students, as one HTML table with each failure's animation in it."""
+"""The verdicts on a class of students, as one HTML table with each failure's animation in it.
+
+A mark's `loads_saved` is a naive kernel's loads of A and B over the student's, and its `kind` is
+the kind of error, such as a race. A `Fix` is an edit that was tried and made the kernel right.
+"""
 
 import os
 from html import escape

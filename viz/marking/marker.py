@@ -1,7 +1,8 @@
 """Judges one submission for `tilescope check`. This runs in the sandbox, a limited process.
 
 A `Case` is the submitted text under judgement, and gives a `Verdict` for each matrix product in it.
-This module turns those verdicts into the file's one `Mark`.
+This module turns those verdicts into the file's one `Mark`. A *program* is one kernel of the text
+with its host code, which can say what it launches at any shape.
 """
 
 import math
@@ -25,14 +26,14 @@ from ..wording.verdicts import caveats_of
 from .mark import MODELLED_SHAPE, Animation, Mark
 
 
-def mark(job: Job, also: Shape | None, animate: bool) -> Mark:
+def mark(job: Job, extra_shape: Shape | None, animate: bool) -> Mark:
     """Marks a text by its worst product or, if all its products pass, by the fastest.
 
-    `also` is a shape that must pass besides the judge's own. With `animate`, a failure gets an
+    `extra_shape` must pass besides the judge's own shapes. With `animate`, a failure gets an
     animation.
     """
     case = Case(job)
-    file_verdict = case.file_verdict(also)
+    file_verdict = case.file_verdict(extra_shape)
     verdict = file_verdict.worst
     if verdict.outcome is Outcome.PASS:
         passes = [(one, _passing_mark(case, one)) for one in file_verdict.verdicts]
@@ -85,6 +86,7 @@ def _animation(case: Case, verdict: Verdict) -> Animation | None:
     with suppress(Refusal):
         report, run = examine(case.program(verdict.kernel), verdict.shape, log=True, as_swept=True)
         if run:
+            # The first error is moved to the line that the fix edits.
             run = replace(run, findings=blamed(run.findings, verdict.fix))
             return Animation(scene_of(run), describe_binding(report.origins))
     return None
@@ -103,13 +105,14 @@ def _passing_mark(case: Case, verdict: Verdict) -> Mark:
 def _loads_saved(case: Case, kernel: str) -> float | None:
     """Returns a naive kernel's loads of A and B over this kernel's, if they can be counted."""
     program = case.program(kernel)
-    # Two of the kernel's block tiles each way, and two steps along K.
+    # Two of the kernel's block tiles each way, and two steps along K. Sides are tied where the
+    # text uses one size for several of M, N and K.
     shape = program.with_tied_sides_equal(Shape(*(2 * side for side in tile_of(program))))
     with suppress(Refusal):
+        # A sequence is the launches that together fill one C, so one sequence is counted.
         for sequence in program.at(shape).launch_sequences[:1]:
-            launch = program.kernel.tree_cache.launch(
-                tuple(map(program.with_quicker_grid, sequence))
-            )
+            quick_to_trace = tuple(map(program.with_quicker_grid, sequence))
+            launch = program.kernel.tree_cache.launch(quick_to_trace)
             loads = trace(launch, budget=Budget()).counts.global_load_elements
             naive_loads = shape.flop  # two loads and two FLOPs for each product
             return round(naive_loads / loads, 2)

@@ -1,6 +1,8 @@
 """The results of `tilescope.trace` and `tilescope.explain`, which a notebook shows as a player.
 
 For the caller, each has the fields that the command of the same name prints with `--json`.
+A `Report` is about the shape that was asked for, and a `Verdict` about many shapes. A kernel that
+is given as a function is first turned into a text, and `line_origins` maps that text's lines back.
 """
 
 import html
@@ -167,6 +169,7 @@ def _at_original_lines(
     for finding in findings:
         origin = line_origins.get(finding.line)
         if origin and origin.device_function:
+            # `Stated` is a finding's facts as a ready-made sentence.
             facts = Stated(Message(f"In {origin.device_function}: ", finding.facts.message))
             finding = replace(finding, line=origin.line, facts=facts)
         elif not origin and fix and finding.line == fix.line:
@@ -202,9 +205,7 @@ def explain_result(
     with _refusals_for_a_notebook():
         sizes = arguments.shape_of(shape)
         subject = arguments.subject(kernel, sizes, block, grid, function, shared_bytes, settings)
-        source = open_time_source(
-            path=None, quietly=True
-        )  # this machine's GPU, else recorded times
+        source = open_time_source(path=None, quietly=True)  # this machine's GPU, or a recording
         try:
             kernels = explain_kernels(subject, sizes, source)
         finally:

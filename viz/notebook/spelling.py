@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.source.api import FUNCTIONS, TYPES_BY_NAME, VALUES
+from ...kernels.source.api import LIBRARY_FUNCTIONS, LIBRARY_VALUES, TYPES_BY_NAME
 
 _LIBRARIES = ("numba", "numba_cuda", "numpy", "math", "cupy", "tilescope")
 # Tilescope's own device functions, which access two or four floats at once.
 _VECTOR_ACCESSES = ("load4", "store4", "add4", "load2", "store2")
-# FUNCTIONS and VALUES name what a kernel may call or read. It may also have an alias of these.
+# A kernel may have an alias of these too, although they are not library functions or values.
 _CUDA_ATTRIBUTES = ("cuda.shared", "cuda.local", "cuda.atomic", "cuda.warpsize")
 
 
@@ -50,7 +50,7 @@ def _library_name(value: Any) -> str:
     name = getattr(value, "__name__", None) or getattr(value, "name", None)
     if is_library(module_name) and name in [*TYPES_BY_NAME, *_VECTOR_ACCESSES]:
         return name
-    for dotted_name in [*FUNCTIONS, *VALUES, *_CUDA_ATTRIBUTES]:
+    for dotted_name in [*LIBRARY_FUNCTIONS, *LIBRARY_VALUES, *_CUDA_ATTRIBUTES]:
         if "." in dotted_name and _object_named(dotted_name) is value:
             return dotted_name
     raise Unspellable

@@ -20,12 +20,14 @@ NO_SPEEDUP_NOTE = (
 )
 ONE_EDIT_AT_A_TIME_NOTE = "Each edit was tried alone. Make one, and then ask again."
 
-# The catalogue has one idea for the kernel `register`, which is two rungs.
+# A rung's *idea* is the optimisation that it adds. The table of built-in kernels has one idea for
+# each kernel, but the kernel `register` makes two rungs, with different settings.
 _IDEA_OF_RUNG = {
     "register, 1D": "A column of outputs for each thread, so that a read feeds several products",
     "register": "Larger thread tiles, in 2D, so that reads of both A and B feed many products",
 }
-# The model's counts do not show whether a kernel has these rungs' ideas.
+# A user's kernel is placed by counts of its accesses, but these rungs differ only in their times.
+# So a kernel may be placed below them although it already has their ideas.
 _RUNGS_TOLD_BY_TIME = ("warp", "pipelined")
 
 

@@ -1,4 +1,10 @@
-"""Words the parts of a verdict for the commands and the notebook: its fix, question and caveats."""
+"""Words the parts of a verdict for the commands and the notebook: its fix, question and caveats.
+
+A `Fix` is an edit that was tried and mends the program, or its first fault if a second remains. A
+`Question` asks the author what the text leaves open, such as whether B is stored transposed. A
+caveat is a limit on what the verdict shows. A `Message` is a string with typed parts, such as an
+option, that the command and the notebook each word in their own way.
+"""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple

@@ -30,9 +30,7 @@ def pin_card(timings: Timings, pinned: TimedChoice, current: TimedChoice) -> Car
         _row(f"Pinned: {pinned_name}", pinned, same_shape=same_shape, current=False),
         _row(f"This: {current_name}", current, same_shape=same_shape, current=True),
     ]
-    if (
-        timings.missing_instructions_note
-    ):  # a sentence on the instructions that this machine's GPU lacks
+    if timings.missing_instructions_note:  # this machine's GPU cannot run one of the two
         card.facts.append(timings.missing_instructions_note)
     return card
 

@@ -2,12 +2,16 @@
 
 Each block sums one *run* of consecutive K steps, and adds the result to C atomically. In stream-K,
 a run can go on from the end of one tile into the next. The K steps of all the tiles are numbered in
-one sequence. In `Runs`, `steps` is the number of K steps in one tile, `cuts` has the first step of
-each run and then the end of the last, `longest` is the most steps in a run, and `most_tiles` is the
-most tiles that a run touches.
+one sequence, tile after tile, and `Runs` says how that sequence is divided:
+
+    cuts          The first step of each run, and then the end of the last run. Three blocks that
+                  share two tiles of 6 steps give [0, 4, 8, 12]. If all tiles are cut alike, as in
+                  split-K, it lists only the first tile's cuts.
+    most_steps    The most K steps in one run.
+    most_tiles    The most tiles that one run touches.
 
 A `Wave` is one frame of the picture's animation: the blocks that run at the same time. `plan` says
-how the launch's blocks fill the SMs, and `plan.resident_blocks` blocks fit on one SM at once.
+how the launch's blocks fill the SMs, and `plan.resident_blocks` of them fit on one SM at once.
 """
 
 from dataclasses import replace
@@ -93,10 +97,10 @@ def _first_caption(choice: Choice, plan: Schedule, runs: Runs) -> str:
         if runs.steps_per_tile == 1:
             return "With these settings no tile is shared: a tile has only one K step."
         return f"With these settings no tile is shared: each block takes all {steps} of its own."
-    if runs.tiles_are_cut_alike:  # every tile is cut in the same places
+    if runs.tiles_are_cut_alike:
         return (
-            f"{len(runs.cuts) - 1} blocks share each tile, and each sums at most {runs.most_steps:,} "
-            f"of its {steps}. That makes {blocks} from {tiles}."
+            f"{len(runs.cuts) - 1} blocks share each tile, and each sums at most "
+            f"{runs.most_steps:,} of its {steps}. That makes {blocks} from {tiles}."
         )
     laid_out = f"The K steps of {tiles} are laid end to end, {runs.cuts[-1]:,} in all."
     crossing = ", and goes on into the next tile where one ends" if runs.most_tiles > 1 else ""
@@ -131,7 +135,7 @@ def epilogue_frame(choice: Choice, plan: Schedule) -> Wave:
         tiles=[],
         from_end=True,  # draws every tile as done
         reads=legend,  # the line under C
-        tally="Adding",
+        tally="Adding",  # the line under the SMs, which in a wave counts the busy and the idle
         adds=True,  # animates the partial sums going into C
     )
 
@@ -139,8 +143,6 @@ def epilogue_frame(choice: Choice, plan: Schedule) -> Wave:
 def _cuts_inside_tiles(runs: Runs, tiles: int) -> int:
     """Counts the places in all of C where one block's run ends part of the way through a tile."""
     cuts = int(np.count_nonzero(runs.cuts % runs.steps_per_tile))
-    if (
-        runs.tiles_are_cut_alike
-    ):  # `runs` then describes one tile, and the others are cut in the same places
+    if runs.tiles_are_cut_alike:  # `runs.cuts` then covers only the first tile
         return cuts * tiles
     return cuts

@@ -31,15 +31,15 @@ MAX_LEADING_BLOCKS = 20_000
 MAX_LEADING_WAVES = 62
 
 
-def picture(launch: TimedChoice) -> WholeGpu:
+def picture(timed: TimedChoice) -> WholeGpu:
     """Returns the tab's picture, with all the frames of its animation."""
-    choice = launch.choice
-    plan = launch.explanation.schedule
-    was_compiled = launch.status.timing is not None
+    choice = timed.choice
+    plan = timed.explanation.schedule
+    was_compiled = timed.status.timing is not None
     result = WholeGpu(
         shape=[choice.shape.M, choice.shape.N],
         tile=list(choice.block_tile),
-        device=short_name(launch.explanation.device),
+        device=short_name(timed.explanation.device),
         sms=plan.sms,
         resident=plan.resident_blocks,
         sm_note=_occupancy_sentence(plan, are_registers_known=was_compiled),
@@ -106,10 +106,10 @@ def _frames(choice: Choice, plan: Schedule) -> list[Wave]:
 
     frames = []
     starts = _starts_by_wave(choice, plan, wave_numbers)
-    for number, (tiles, first_steps) in zip(wave_numbers, starts, strict=True):
+    for number, (tiles, first_steps_in_tile) in zip(wave_numbers, starts, strict=True):
         frame = _wave_frame(choice, plan, number, tiles, from_end=number >= leading_waves)
         if choice.catalog_entry.tile_sharing:
-            frame = shared_tiles.with_runs(frame, choice, plan, first_steps)
+            frame = shared_tiles.with_runs(frame, choice, plan, first_steps_in_tile)
         frames.append(frame)
     if choice.catalog_entry.tile_sharing:
         frames.append(shared_tiles.epilogue_frame(choice, plan))
@@ -120,7 +120,7 @@ def _frames(choice: Choice, plan: Schedule) -> list[Wave]:
 def _starts_by_wave(
     choice: Choice, plan: Schedule, wave_numbers: list[int]
 ) -> list[tuple[Ints, Ints]]:
-    """Returns, for each wave, the tile and the K step at which each of its blocks starts."""
+    """Returns, for each wave, the tile in which each block starts, and its first K step there."""
     wave_size = plan.sms * plan.resident_blocks
     blocks_by_wave = [
         np.arange(number * wave_size, min((number + 1) * wave_size, plan.blocks))
@@ -166,6 +166,7 @@ def _wave_frame(
         first=number * plan.sms * plan.resident_blocks,  # the number of the wave's first block
         tiles=tiles.tolist(),
         from_end=from_end,
+        # `reads` is the line under C, and `tally` is the line under the SMs.
         reads=f"The wave reads {operands}: {words.byte_size(bytes_read)}.",
         tally=f"{busy_sms} busy · {plan.sms - busy_sms} idle · {words.plural(plan.waves, 'wave')}",
     )
@@ -208,5 +209,10 @@ def _final_frame(plan: Schedule) -> Wave:
         f"one {words.three_digits(plan.blocks / plan.sms)}; the time is that of the busiest."
     )
     return Wave(
-        label="done", caption=caption, first=plan.blocks, tiles=[], from_end=True, tally="All idle"
+        label="done",
+        caption=caption,
+        first=plan.blocks,  # no block is left to start
+        tiles=[],
+        from_end=True,  # draws every tile as done
+        tally="All idle",  # the line under the SMs
     )

@@ -49,7 +49,8 @@ def settings_text(choice: Choice | None) -> str:
 def explore_link(model: Roofline, tile: Tile, origin: Choice, device_key: str) -> Action:
     """Returns the link that opens Explore with this tile, or with the nearest legal tile."""
     choice = _choice_with_tile(model, tile, origin)
-    is_exact = tile_of(choice) == tile and model.suits(choice.inputs)
+    has_same_precision = model.suits(choice.inputs)
+    is_exact = tile_of(choice) == tile and has_same_precision
     # The browser fills in missing settings from the viewer's last visit to Explore. Without
     # `toy=False`, Explore might therefore show its tiny "toy" matrices in place of this shape.
     href = address("explore", **explore_params_of(choice), toy=False, device=device_key)

@@ -9,7 +9,7 @@ from ....kernels.choices.presets import toy
 from ....kernels.printers.c.listing import listing
 from ....kernels.shape import Shape
 from ....kernels.source.job import Job
-from ....kernels.source.margins import margins_of
+from ....kernels.source.margins import source_notes_of
 
 # The correct kernel in Numba, and below it in CUDA C. A name that ends in _C is for that language.
 _TILED = """\
@@ -117,7 +117,7 @@ _GRID_ROUNDED_DOWN = {"(N + T - 1)": "N", "(M + T - 1)": "M"}
 
 @dataclass(frozen=True)
 class Mistake:
-    """An example that is made by editing a correct kernel. One has no edits."""
+    """An example that is made by editing a correct kernel. The example "correct" has no edits."""
 
     title: str
     finding: str  # what the tracer's checks should report (a FindingKind), or "" for nothing
@@ -222,14 +222,14 @@ def example(name: str, language: str = "numba") -> Job:
         return replace(job, text=f"{before}# {wait}{after}")
     choice = choose(name, Shape(1, 1, 1))  # the shape is replaced below
     if choice.inputs.needs_matrix_cores:  # the C front end cannot read matrix instructions
-        return _as_pasted(toy(name).at(Shape(16, 16, 64)))
+        return _as_pasted(toy(name).at(Shape(16, 16, 64)))  # `toy` has the tiles of one warp
     if "tile" in choice.settings:
         choice = choice.changed(tile=8).at(Shape(16, 16, 16))
     else:  # one block and two K steps, which leaves the tracer time to spare for a learner's edits
         choice = choice.at(choice.tile._replace(K=2 * choice.tile.K))
     if language == "c":
         # Prints the kernel as CUDA C. The margins are the comments and constants of its Numba text.
-        return Job(listing(choice.launch(), margins_of(choice.launch())).text, choice.shape)
+        return Job(listing(choice.launch(), source_notes_of(choice.launch())).text, choice.shape)
     return _as_pasted(choice)
 
 

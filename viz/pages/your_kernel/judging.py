@@ -1,4 +1,9 @@
-"""The slow steps of the Your kernel page. view.py calls each by name, in a sandboxed process."""
+"""The slow steps of the Your kernel page. view.py calls each by name, in a sandboxed process.
+
+A `Job` is the viewer's text with a shape, and a `Case` is that job under judgement. A kernel's
+*work* is the count of one block's instructions and accesses, which the time model needs. It is
+*sampled* by running a few trips of each loop.
+"""
 
 from typing import NamedTuple
 

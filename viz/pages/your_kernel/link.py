@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ....kernels.refusal import Refusal, quoted
 from ....kernels.shape import MAX_TIMED_SIDE, Shape, cube, parse_setting, parse_sides
 from ....kernels.source.job import Job, exceeded_launch_limit
-from ....kernels.trace.limits import MAX_BLOCK_THREADS, MAX_MATRIX_ELEMENTS
+from ....kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_TRACED_THREADS
 from ....kernels.tree.binding import MAX_BLOCK_THREADS, MAX_SHARED_BYTES, Dim
 from ...views.link import LANGUAGES, Link
 from ...views.timings import Timings, default_timed_size
@@ -39,7 +39,7 @@ def read(link: Link, timings: Timings, text: str | None = None) -> YourKernelSet
     default_job = examples[link.pick("language", LANGUAGES, default="numba")]
     if text is not None:
         default_job = replace(default_job, text=text)
-    earlier_text = link.kept.get("text")  # reading the job replaces it
+    earlier_text = link.kept.get("text")  # the previous request's, which `_read_job` overwrites
     job = _read_job(link, default_job)
     has_cleared_fields = False
     if earlier_text is not None:
@@ -126,6 +126,6 @@ def _parse_sizes(text: str, example: str, counts: range) -> tuple[int, ...]:
     except Refusal:
         raise Refusal(
             f"It must be whole numbers from 1, as in {example}, not {quoted(text)}. This page "
-            f"traces up to {MAX_MATRIX_ELEMENTS:,} elements a matrix and {MAX_BLOCK_THREADS:,} threads, "
-            f"{MAX_BLOCK_THREADS:,} to a block."
+            f"traces up to {MAX_MATRIX_ELEMENTS:,} elements a matrix and {MAX_TRACED_THREADS:,} "
+            f"threads, {MAX_BLOCK_THREADS:,} to a block."
         ) from None

@@ -2,6 +2,8 @@
 
 That is its time, the edits that would shorten that time, and its place on the *ladder*: the series
 of built-in kernels from slow to fast, each of which is a *rung*.
+
+A card is the box of figures beside the picture, and a `Variant` holds the picture with its cards.
 """
 
 from dataclasses import replace
@@ -41,6 +43,7 @@ def add_modelled_time(
     card = variant.card
     assert card
     where = words.short_shape(timed_shape)
+    # `checked.work` counts what one block does at `timed_shape`, if the kernel is right there.
     if not isinstance(checked, Checked) or not checked.work:
         why_not = checked.note if isinstance(checked, Checked) else checked.reason
         card.facts.append(f"No time at {where}. {on_the_page(why_not)}")
@@ -52,22 +55,22 @@ def add_modelled_time(
         return
     registers = status.timing.registers if status.timing else 0  # 0 means not known
     try:
-        why = explain(checked.work, timings.device, registers)
+        explanation = explain(checked.work, timings.device, registers)
     except Refusal as does_not_fit:
         card.facts.append(f"No time at {where}. {does_not_fit}")
         return
     toggle = Action("Hide why" if breakdown else "Why?", set={"why": spell(not breakdown)})
     card.actions.insert(0, toggle)
     if breakdown:
-        second = time_card(timings, status, why)
+        second = time_card(timings, status, explanation)
         variant.second_card = replace(second, headline=f"{second.headline} at {where}")
         return
-    time = words.modelled_duration(why.time.ms)
+    time = words.modelled_duration(explanation.time.ms)
     if checked.work.inputs.is_low_precision:
         time += f" in {checked.work.inputs.name}, which is less exact"
-    card.facts.append(
-        f"Modelled for {short_name(why.device)} at {where}: {time}. {reasons.worded(why).headline}."
-    )
+    gpu = short_name(explanation.device)
+    cause = reasons.worded(explanation).headline
+    card.facts.append(f"Modelled for {gpu} at {where}: {time}. {cause}.")
 
 
 def add_speedups(card: Card, text: str, speedups: list[Speedup]) -> None:
@@ -76,8 +79,9 @@ def add_speedups(card: Card, text: str, speedups: list[Speedup]) -> None:
         card.headline += ", but could be faster"
     for speedup in speedups:
         lines = changed_lines(text, speedup.edits)
+        summary = advice.about_speedup(speedup)
         outcome = "With this edit alone it is still right on every shape tried."
-        card.edits.append(TriedEdit(advice.about_speedup(speedup), "the edit", lines, outcome))
+        card.edits.append(TriedEdit(summary, name="the edit", lines=lines, outcome=outcome))
 
 
 def add_place_on_ladder(

@@ -1,4 +1,10 @@
-"""The page Your kernel: paste a kernel, watch it run, and learn why it is wrong or slow."""
+"""The page Your kernel: paste a kernel, watch it run, and learn why it is wrong or slow.
+
+A `Job` is the editor's text with a shape and any launch fields. `examined` is the trace of that
+shape, which gives the animation, and the *verdict* comes later, from many shapes. A `Card` is the
+box of figures beside the animation; with no animation, it is the slide's `notice`. An `Action` is a
+button, whose `set` holds the settings that it changes.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,7 +43,7 @@ from .view import Examined, examine, judge
 Result = TypeVar("Result")
 
 # Picking another example resets these settings.
-FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")
+SETTINGS_OF_EXAMPLE = ("text", "shape", "block", "grid", "function", "shared", "set")
 
 
 class _SlowSteps:
@@ -56,7 +62,7 @@ class _SlowSteps:
 
 def page() -> None:
     """Draws the page. Streamlit runs this again for each request, and on `st.rerun`."""
-    link = component.open_link(resets={"example": FIELDS})
+    link = component.open_link(resets={"example": SETTINGS_OF_EXAMPLE})
     timings = widgets.page_timings()
     settings = read(link, timings)
     job, timed_shape = settings.job, settings.timed_shape
@@ -67,7 +73,8 @@ def page() -> None:
 
     settings = settings._replace(job=job)
     steps = _SlowSteps()
-    verdict, checked = None, None  # `checked` holds the work for the modelled time
+    # For a correct kernel, `checked.work` counts what one block does, which the time model needs.
+    verdict, checked = None, None
     if not isinstance(examined, Refusal) and (judged := steps.result(judge, job, timed_shape)):
         verdict, checked = judged
     if view.is_wrong(verdict):
@@ -161,6 +168,7 @@ def _reading(job: Job, report: Report) -> str:
     It returns "" if the reading did not get as far as a launch.
     """
     by_role = {}
+    # An operand is a parameter that holds a matrix, and its role is "A", "B" or "C".
     for name, value, _source in report.origins:
         if operand := Operand.parse(value):
             by_role[operand.role] = f"{name}.T" if operand.is_transposed else name
@@ -250,7 +258,9 @@ def _offer_timing(timings: Timings, checked: Checked, card: Card, link: Link) ->
         _add_measurement(timings, job, card)
         return job
     else:
-        card.actions.append(Action(f"Time it at {words.short_shape(job.shape)}", {"time": "true"}))
+        card.actions.append(
+            Action(f"Time it at {words.short_shape(job.shape)}", set={"time": "true"})
+        )
     return None
 
 
@@ -265,7 +275,7 @@ def _add_measurement(timings: Live, job: Job, card: Card) -> None:
         card.note += f" {words.TIMED_AS_NUMBA_NOTE}"
     card.busy = status.state == "pending"
     if not card.busy:
-        card.actions.append(Action("Measure again", {"again": "true"}))
+        card.actions.append(Action("Measure again", set={"again": "true"}))
 
 
 def _beside_the_ladder(timings: Live, job: Job) -> None:

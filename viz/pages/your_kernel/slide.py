@@ -1,4 +1,8 @@
-"""Shows the Your kernel page as a slide of a lesson."""
+"""Shows the Your kernel page as a slide of a lesson. viz/lessons/linked.py calls this module.
+
+A `Job` is a kernel's text with a shape. A *card* is the box beside the animation, which holds the
+verdict, and a `CardChoice` says whether the lesson wants it shown.
+"""
 
 from dataclasses import replace
 

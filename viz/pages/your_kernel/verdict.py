@@ -3,6 +3,10 @@
 The page first traces one shape for the animation, which gives a `Report`. The `Verdict` comes
 later, from a trace of many shapes. A verdict may hold a *fix*: an edit that was tried and passed.
 A shape is *ragged* if the kernel's tiles do not divide it.
+
+A `Card` is the box beside the picture. Its `aside` is a remark beside its headline, its `lead` is
+the sentence under that, and its `tone` is the headline's colour. A `Job` is the user's text with a
+shape. `on_the_page` rewords a message to name this page's fields in place of command-line options.
 """
 
 from ....kernels.judge.results import CaveatKind, Fix, LineEdit, Outcome, Question, Verdict
@@ -32,6 +36,7 @@ def verdict_card(job: Job, report: Report, verdict: Verdict | Refusal | None) ->
         card = _wrong_card(job, report, verdict)
     elif verdict.question:
         card = Card("One question decides the verdict", lead=verdict.question.text)
+        # The usual reading, which the picture follows, is the last of the answers.
         card.note = f"Until you answer, the picture assumes “{verdict.question.answers[-1].label}”."
     else:
         assert verdict.refusal
@@ -97,7 +102,9 @@ def _wrong_card(job: Job, report: Report, verdict: Verdict) -> Card:
         card.facts.append(verdict.question.text)
     if fix:
         lines = changed_lines(job.text, fix.edits)
-        card.edits.append(TriedEdit("", "the fix", lines, outcome=_outcome_of(fix)))
+        card.edits.append(
+            TriedEdit(summary="", name="the fix", lines=lines, outcome=_outcome_of(fix))
+        )
         card.aside = _where_a_line_is_missing(changed_lines(job.text, fix.edits[:1])[0])
 
     is_other_launch = verdict.shape != job.shape or not is_in_picture

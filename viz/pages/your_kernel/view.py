@@ -5,6 +5,9 @@ tries many shapes, and samples the work for a modelled time. Then `verdict_with_
 a wrong kernel, or `speed_advice` edits of a correct one. Each step runs in the sandbox, a fresh
 process with limits on memory and processor time. A step returns a refusal and does not raise it, so
 that the step's cache keeps the refusal too.
+
+A `Job` is the user's text with a shape. A kernel's *work* is the count of one block's instructions
+and accesses. A `Card` is the box beside the animation, and a `Variant` is an animation with a card.
 """
 
 from typing import Any
@@ -37,7 +40,7 @@ def examine(job: Job) -> Examined:
     try:
         return in_sandbox("tilescope.viz.player.scenes:examine", job)
     except ChildLost:
-        raise  # the fault was the server's, so another try may work
+        raise  # the sandbox crashed through no fault of the text, so the cache must not keep this
     except Refusal as refusal:
         return refusal.with_traceback(None)
 
