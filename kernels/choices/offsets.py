@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from ..printers.python import expression as source_text
 from ..tree import nodes
-from ..tree.nodes import Expression, as_written, walk
+from ..tree.nodes import Expression, walk, without_implicit_casts
 from ..tree.operations import ADD
 
 
@@ -62,7 +62,7 @@ def _unpacked(value: Expression) -> tuple[Expression, ...]:
 
 def _terms_of_sum(value: Expression) -> Iterator[Expression]:
     """Yields a, b and c for `a + b + c`, and any expression that is not a sum by itself."""
-    value = as_written(value)  # without its implicit casts
+    value = without_implicit_casts(value)  # without its implicit casts
     if isinstance(value, nodes.Call) and value.operation is ADD:
         for argument in value.arguments:
             yield from _terms_of_sum(argument)

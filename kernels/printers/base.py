@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 
 from ..refusal import Refusal
 from ..tree import nodes
-from ..tree.nodes import Block, Expression, as_written
+from ..tree.nodes import Block, Expression, without_implicit_casts
 from ..tree.operations import Operation
 
 # A precedence is an integer, and a higher one binds more tightly. A language's binary operators
@@ -25,7 +25,7 @@ class Line(NamedTuple):
     """One line of printed text."""
 
     text: str
-    origin: int = 0  # the source line that it was printed from, or 0 for a line such as a brace
+    source_line: int = 0  # the line that it was printed from, or 0 for a line such as a brace
 
 
 class Printed(NamedTuple):
@@ -78,7 +78,7 @@ class Printer(ABC):
 
     def unbracketed(self, node: Expression) -> Printed:
         """Prints an expression with the method for its type of node, omitting implicit casts."""
-        node = as_written(node)  # strips the implicit casts
+        node = without_implicit_casts(node)
         match node:
             case nodes.Variable():
                 return Printed(self.identifier(node.name))
@@ -210,7 +210,7 @@ class Printer(ABC):
         return [line for node in body for line in self.statement(node)]
 
     def indented(self, lines: Iterable[Line]) -> list[Line]:
-        return [Line(self.INDENT + line.text, line.origin) for line in lines]
+        return [Line(self.INDENT + line.text, line.source_line) for line in lines]
 
     def statement(self, node: nodes.Statement) -> list[Line]:
         """Prints a statement with the method for its type of node."""
@@ -265,7 +265,7 @@ class Printer(ABC):
 
     def update(self, node: nodes.Update) -> list[str]:
         """Prints an update of an array's element, such as `C[i] += x`."""
-        return [self.compound_assignment(node.place, node.operation, node.operand)]
+        return [self.compound_assignment(node.target, node.operation, node.operand)]
 
     def return_statement(self, node: nodes.Return) -> list[str]:
         return [f"return {self.expression(node.value)}" if node.value else "return"]

@@ -1,11 +1,15 @@
 """Prints the typed tree (the IR) as Numba, leaving out the casts that Numba makes by itself.
 
 This is the text that gpu/compile.py compiles and times, whichever language the kernel came from.
+
+A `Printed` is an expression's text with its precedence. `ATOM` is the precedence of a name, which
+never needs brackets, and `UNARY` is that of a sign. In the tree, a `Pack` builds a tuple, an `Item`
+indexes one, and an `Invoke` calls a device function.
 """
 
 from ..tree import nodes
 from ..tree.binding import Launch
-from ..tree.nodes import Block, Expression, Function, as_written
+from ..tree.nodes import Block, Expression, Function, without_implicit_casts
 from ..tree.operations import Operation, Takes
 from ..tree.types import BOOL, Array, ElementType, Type, TypeName
 from .base import ATOM, UNARY, Line, Printed, Printer, precedence_table
@@ -22,10 +26,11 @@ from numba import uint8, uint16, uint32, uint64
 def module(launch: Launch) -> str:
     """Prints a launch's device functions and then its kernel, which the caller must decorate."""
     printer = NumbaPrinter()
-    helpers = [
-        f"@cuda.jit(device=True)\n{printer.function(helper)}" for helper in launch.helpers.values()
+    device_functions = [
+        f"@cuda.jit(device=True)\n{printer.function(function)}"
+        for function in launch.device_functions.values()
     ]
-    return "\n\n\n".join([*helpers, printer.function(launch.kernel)]) + "\n"
+    return "\n\n\n".join([*device_functions, printer.function(launch.kernel)]) + "\n"
 
 
 def expression(node: Expression) -> str:
@@ -48,19 +53,19 @@ class NumbaPrinter(Printer):
         header = f"def {function.name}({self.comma_separated(function.parameters)}):"
         return "\n".join(line.text for line in self._suite(header, function.line, function.body))
 
-    def _suite(self, header: str, origin: int, body: Block) -> list[Line]:
+    def _suite(self, header: str, source_line: int, body: Block) -> list[Line]:
         """Prints a header such as `if x:`, with its body indented below it.
 
-        `origin` is the header's line in the source, or 0 if it has none.
+        `source_line` is the header's line in the source, or 0 if it has none.
         """
-        return [Line(header, origin), *self.indented(self.block(body) or [Line("pass")])]
+        return [Line(header, source_line), *self.indented(self.block(body) or [Line("pass")])]
 
     def if_statement(self, node: nodes.If) -> list[Line]:
         lines = self._suite(f"if {self.expression(node.test)}:", node.line, node.body)
         # The front end may add an `else` that holds only Widen nodes, which convert a variable to
         # a wider type. They print as nothing, so that `else` is left out.
         if any(not isinstance(statement, nodes.Widen) for statement in node.otherwise):
-            lines += self._suite("else:", origin=0, body=node.otherwise)
+            lines += self._suite("else:", source_line=0, body=node.otherwise)
         return lines
 
     def for_loop(self, node: nodes.For) -> list[Line]:
@@ -72,7 +77,9 @@ class NumbaPrinter(Printer):
 
     def assign(self, node: nodes.Assign) -> list[str]:
         match node.targets, node.value:
-            case [target], nodes.Call(operation=operation, arguments=[_, operand]) if node.compound:
+            case [target], nodes.Call(operation=operation, arguments=[_, operand]) if (
+                node.is_compound
+            ):
                 return [self.compound_assignment(target, operation, operand)]
         targets = [self._target(target) for target in node.targets]
         return [" = ".join([*targets, self.expression(node.value)])]
@@ -137,7 +144,7 @@ class NumbaPrinter(Printer):
 
     def allocate(self, node: nodes.Allocate) -> Printed:
         assert isinstance(node.type, Array)
-        shape = self.expression(node.sides)
+        shape = self.expression(node.shape)
         arguments = f"{shape}, {_type_name(node.type.element)}"
         if node.start:
             # `dynamic_array` is Tilescope's own intrinsic. It places an array `start` bytes into
@@ -186,7 +193,7 @@ class NumbaPrinter(Printer):
         if operation.takes is not Takes.ELEMENT:
             return super().library_call(node, template, min_precedence)
         # This is a vector or atomic access, whose leading operands are elements of arrays.
-        element_count = operation.places
+        element_count = operation.element_operand_count
         elements = [self._array_and_index(element) for element in node.arguments[:element_count]]
         values = [self.expression(value) for value in node.arguments[element_count:]]
         return Printed(template.replace("...", ", ".join([*elements, *values])))
@@ -202,7 +209,7 @@ class NumbaPrinter(Printer):
 
 def _assigns(container: Expression, operand: Expression) -> bool:
     """Returns whether `container` has an `operand := ...` (a NamedValue) somewhere inside it."""
-    variable = as_written(operand)  # strips the implicit casts
+    variable = without_implicit_casts(operand)
     return any(
         isinstance(node, nodes.NamedValue) and node.variable is variable
         for node in nodes.walk(container)

@@ -8,8 +8,8 @@ each operator and library call of the typed tree.
 import re
 from dataclasses import dataclass
 
-from ..tree.operations import OPERATIONS, REGISTERS
-from ..tree.types import BOOL, ELEMENT_TYPES, SCALARS, ElementType, Space
+from ..tree.operations import OPERATIONS, SPECIAL_REGISTER_NAMES
+from ..tree.types import ARITHMETIC_TYPES, BOOL, ELEMENT_TYPES, ElementType, Space
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def _name_in_numba(element: ElementType) -> str:
 # The element types, such as float32, by their names in Numba.
 TYPES_BY_NAME = {_name_in_numba(element): element for element in ELEMENT_TYPES}
 # `cuda.threadIdx` and the other special registers that have an x, a y and a z.
-SPECIAL_REGISTERS = {f"cuda.{register}" for register in REGISTERS}
+SPECIAL_REGISTERS = {f"cuda.{register}" for register in SPECIAL_REGISTER_NAMES}
 # The functions that declare an array, and the memory that each puts it in.
 ALLOCATORS: dict[str, Space] = {"cuda.shared.array": "shared", "cuda.local.array": "local"}
 # Tilescope's own function `dynamic_array(shape, dtype, start)`: a view of dynamic shared memory.
@@ -58,14 +58,14 @@ _ONE_ARGUMENT_FUNCTIONS = [
     "cuda.gridsize",
 ]
 # Each function that a kernel may call, with the fewest and the most arguments that it takes.
-FUNCTIONS: dict[str, tuple[int, int]] = {
-    **{name: operation.arguments for name, operation in OPERATION_BY_FUNCTION.items()},
+LIBRARY_FUNCTIONS: dict[str, tuple[int, int]] = {
+    **{name: operation.arity for name, operation in OPERATION_BY_FUNCTION.items()},
     **dict.fromkeys(_ONE_ARGUMENT_FUNCTIONS, (1, 1)),
     **dict.fromkeys(ALLOCATORS, (2, 3)),  # shape, dtype and an optional alignment
     DYNAMIC_ARRAY: (3, 3),  # shape, dtype and start
 }
 # The names that are values without being called, such as `float32` and `cuda.laneid`.
-VALUES = {
+LIBRARY_VALUES = {
     *TYPES_BY_NAME,
     *SPECIAL_REGISTERS,
     *(spelling for spelling in OPERATION_BY_SPELLING if re.fullmatch(r"cuda\.\w+", spelling)),
@@ -78,9 +78,9 @@ ATTRIBUTES = {"x", "y", "z", "ndim", "dtype"} | {
 }
 
 # What each undotted name is assumed to mean if a text lacks its imports or uses `import *`.
-USUAL_NAMES = {
+BARE_LIBRARY_NAMES = {
     **{name: name for name in [*TYPES_BY_NAME, "cuda", "numba", "math", "numpy", "range", "print"]},
-    **{name: name for name in FUNCTIONS if "." not in name},
+    **{name: name for name in LIBRARY_FUNCTIONS if "." not in name},
     "np": "numpy",
     "nb": "numba",
 }
@@ -111,7 +111,7 @@ def canonical_name(path: str) -> LibraryName:
     path = _OMITTED_PREFIX.sub("", path)
     type_name = _TYPE_MODULE_PREFIX.sub("", path)
     type_name = _TYPE_ALIASES.get(type_name, type_name)
-    # SCALARS are the element types that a kernel can do arithmetic on, which leaves out bf16.
-    if TYPES_BY_NAME.get(type_name) in SCALARS:
+    # This leaves out bf16, which a kernel can only copy or pass to the matrix cores.
+    if TYPES_BY_NAME.get(type_name) in ARITHMETIC_TYPES:
         return LibraryName(type_name)
     return LibraryName(path)

@@ -28,7 +28,7 @@ from ..tree.nodes import (
     literal,
     pack,
 )
-from ..tree.operations import AccessKind, Operation, Takes, named
+from ..tree.operations import AccessKind, Operation, Takes, operation_named
 from ..tree.types import (
     BOOL,
     FLOAT32,
@@ -145,7 +145,7 @@ class ExpressionLowering:
                 return self.expression(operand)
             case ast.UnaryOp(op, operand):
                 name = "negate" if isinstance(op, ast.USub) else "invert"
-                return arithmetic(named(name), line, self.expression(operand))
+                return arithmetic(operation_named(name), line, self.expression(operand))
         raise Refusal(TYPE_MISMATCH)
 
     def variable(self, node: ast.Name) -> Expression:
@@ -257,7 +257,9 @@ class ExpressionLowering:
         result_rank = rank - len(integer_indices)
         result_type = Array(element, result_rank, space) if result_rank else element
         # As in Python, a negative index wraps round to the end.
-        return Index(array.line, result_type, array, tuple(indices), wraps=True, label=label)
+        return Index(
+            array.line, result_type, array, tuple(indices), wraps_negative=True, label=label
+        )
 
     def _call(self, node: ast.Call) -> Expression:
         callee = value_of(node.func)
@@ -338,8 +340,8 @@ class ExpressionLowering:
         """
         operands: list[Expression] = []
         remaining = node.args
-        # `places` is how many pairs of an array and an index the operation takes: 2 for a copy.
-        spaces = ("shared", "global")[: operation.places]
+        # Each element operand is written as two arguments, an array and an index.
+        spaces = ("shared", "global")[: operation.element_operand_count]
         for space in spaces:
             array_node, index, *remaining = remaining
             element = self.array_subscript(self.expression(array_node), array_node, index)

@@ -109,7 +109,7 @@ def jit_options(kernel: Definition) -> dict[str, Any]:
     for decorator in kernel.node.decorator_list:
         if isinstance(decorator, ast.Call) and kernel.scope.is_jit(decorator):
             for keyword in decorator.keywords:
-                options[str(keyword.arg)] = kernel.scope.peek(keyword.value)
+                options[str(keyword.arg)] = kernel.scope.constant_value(keyword.value)
     return options
 
 

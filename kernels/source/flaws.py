@@ -4,7 +4,7 @@ A flaw is either something that Numba would refuse to compile, or a call that la
 as `cuda.syncthreads`. The Numba front end collects the flaws, and they are reported with the trace.
 
 A `Definition` has a function's syntax tree as `node`, and as `scope` the names that are defined
-around the function. `scope.peek(expression)` gives the expression's constant value, or None.
+around the function. `scope.constant_value` gives None for an expression that is not a constant.
 """
 
 import ast
@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ..tree.binding import Flaw, FlawKind
-from .api import ALLOCATORS, FUNCTIONS, LibraryName
+from .api import ALLOCATORS, LIBRARY_FUNCTIONS, LibraryName
 from .scope import Definition
 from .syntax import nodes_in_scope, parameter_names
 
@@ -66,7 +66,7 @@ def _body_flaws(function: Definition, is_kernel: bool) -> Iterator[Flaw]:
         match node:
             case ast.Expr(ast.Attribute() as attribute):  # a statement that is only `a.b`
                 name = _library_name(function, attribute)
-                if name in FUNCTIONS:
+                if name in LIBRARY_FUNCTIONS:
                     is_barrier = name.startswith("cuda.sync")
                     kind = FlawKind.UNCALLED_BARRIER if is_barrier else FlawKind.UNCALLED_FUNCTION
                     message = f"`{ast.unparse(attribute)}` lacks its (), so it does nothing."
@@ -84,7 +84,7 @@ def _library_name(function: Definition, node: ast.expr) -> str:
     """Returns the library name, such as "cuda.grid", that `node` stands for, or else ""."""
     if not isinstance(node, ast.Name | ast.Attribute):
         return ""
-    value = function.scope.peek(node)
+    value = function.scope.constant_value(node)
     return value.name if isinstance(value, LibraryName) else ""
 
 
@@ -151,8 +151,8 @@ class _ArraySizeChecker:
                     if rejected := self.rejected_part(size, visiting):
                         return rejected
                 return None
-            case ast.IfExp(test, body, orelse) if self.scope.peek(test) is not None:
-                taken_side = body if self.scope.peek(test) else orelse
+            case ast.IfExp(test, body, orelse) if self.scope.constant_value(test) is not None:
+                taken_side = body if self.scope.constant_value(test) else orelse
                 return self.rejected_part(taken_side, visiting)
         return None if self._accepts_size(node, visiting) else node
 
@@ -171,9 +171,9 @@ class _ArraySizeChecker:
             case ast.Attribute(attr="warpsize"):
                 return True
             case ast.Name() | ast.Attribute():  # a constant from outside the function
-                value = self.scope.peek(node)
+                value = self.scope.constant_value(node)
                 sizes = value if isinstance(value, tuple) else (value,)
                 return all(type(size) is int for size in sizes)
         # Arithmetic on literals alone is accepted, since Python folds it before Numba sees it.
         has_names = any(isinstance(part, ast.Name) for part in ast.walk(node))
-        return not has_names and type(self.scope.peek(node)) is int
+        return not has_names and type(self.scope.constant_value(node)) is int

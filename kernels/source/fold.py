@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..refusal import Refusal, WontCompile
-from ..tree.operations import MAX_INTEGER, TOO_LARGE
+from ..tree.operations import INT64_LIMIT, INT64_OVERFLOW_MESSAGE
 
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -54,8 +54,8 @@ def constant(value: Any, location: ast.AST) -> ast.expr:
     if isinstance(value, tuple):
         items = [constant(item, location) for item in value]
         return ast.copy_location(ast.Tuple(items, ast.Load()), location)
-    if isinstance(value, int) and not -MAX_INTEGER <= value < MAX_INTEGER:  # outside int64
-        raise Refusal(TOO_LARGE, getattr(location, "lineno", None))
+    if isinstance(value, int) and not -INT64_LIMIT <= value < INT64_LIMIT:  # outside int64
+        raise Refusal(INT64_OVERFLOW_MESSAGE, getattr(location, "lineno", None))
     return ast.copy_location(ast.Constant(value), location)
 
 
@@ -80,7 +80,7 @@ def fold(node: ast.expr) -> ast.expr:
     except ZeroDivisionError:
         raise Refusal("This divides by zero.", node.lineno) from None
     except OverflowError:
-        raise Refusal(TOO_LARGE, node.lineno) from None
+        raise Refusal(INT64_OVERFLOW_MESSAGE, node.lineno) from None
     except (ArithmeticError, TypeError, ValueError, IndexError) as error:
         reason = f"This cannot be worked out: {error}."
         # Numba rejects `1.5 << 2` and `(1, 2)[5]`, but it compiles `1 << -1`. A comparison may fail

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 from ..refusal import Refusal, quoted
 from ..shape import Shape, ceil_div
 from ..tree.binding import (
+    MAX_BLOCK_THREADS,
     MAX_BLOCK_Z,
-    MAX_DYNAMIC_BYTES,
+    MAX_DYNAMIC_SHARED_BYTES,
     MAX_GRID_Y,
-    MAX_THREADS,
     Binding,
     Dim,
-    Number,
+    ScalarParameter,
 )
 from ..tree.problem import ROLES, Matrix, Operand, Role
 from ..tree.types import ElementType
@@ -81,12 +81,12 @@ class NotAMatrixProduct(Refusal):
 
 
 def binding_of(
-    job: Job, kernel: str, line: int, arrays: Arrays, numbers: tuple[Number, ...]
+    job: Job, kernel: str, line: int, arrays: Arrays, scalars: tuple[ScalarParameter, ...]
 ) -> Binding:
     """Binds a kernel's array and scalar parameters, and refuses a launch that no GPU accepts.
 
     `kernel` and `line` are the kernel's name and the line of its definition, for messages.
-    `numbers` are its scalar parameters, which already have their values.
+    `scalars` are its scalar parameters, which already have their values.
     """
     _require_three_matrices(kernel, line, arrays)
     matrices = _matrices_by_role(job, arrays)
@@ -95,12 +95,12 @@ def binding_of(
         grid = Dim(*job.grid)
     else:
         grid = Dim(ceil_div(job.shape.N, block.x), ceil_div(job.shape.M, block.y))
-    if exceeded_limit := launch_problem(block, grid):
+    if exceeded_limit := exceeded_launch_limit(block, grid):
         raise Refusal(exceeded_limit)
     # A launch of more than 48 KB must opt in, which the judge looks for in the host code.
-    if not 0 <= job.shared_bytes <= MAX_DYNAMIC_BYTES:
-        raise Refusal(f"Dynamic shared memory runs from 0 to {MAX_DYNAMIC_BYTES:,} bytes.")
-    return Binding(job.shape, matrices, numbers, block, grid, job.shared_bytes)
+    if not 0 <= job.shared_bytes <= MAX_DYNAMIC_SHARED_BYTES:
+        raise Refusal(f"Dynamic shared memory runs from 0 to {MAX_DYNAMIC_SHARED_BYTES:,} bytes.")
+    return Binding(job.shape, matrices, scalars, block, grid, job.shared_bytes)
 
 
 def _require_three_matrices(kernel: str, line: int, arrays: Arrays) -> None:
@@ -149,10 +149,10 @@ def evaluate_user_value(name: str, text: str, shape: Shape) -> Any:
     raise Refusal(f"{name} needs a number, or arithmetic on M, N and K; got {quoted(text)}.")
 
 
-def launch_problem(block: Dim, grid: Dim) -> str:
+def exceeded_launch_limit(block: Dim, grid: Dim) -> str:
     """Says which of CUDA's limits the block or the grid exceeds, or returns "" if both fit."""
-    if block.size > MAX_THREADS:
-        return f"{block} needs {block.size:,} threads; a block holds {MAX_THREADS:,}."
+    if block.size > MAX_BLOCK_THREADS:
+        return f"{block} needs {block.size:,} threads; a block holds {MAX_BLOCK_THREADS:,}."
     if block.z > MAX_BLOCK_Z:
         return f"The block is {block}, but no block is deeper than {MAX_BLOCK_Z} in z."
     if max(grid.y, grid.z) > MAX_GRID_Y:

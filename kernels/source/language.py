@@ -14,11 +14,11 @@ from ..tree.binding import Launch
 from ..tree.vocabulary import Vocabulary
 from . import numba_launch
 from .c import launch as c_launch
-from .c.text import c_in
+from .c.text import cuda_c_in
 from .job import Job
 from .margins import comments_of
 from .outline import Outline
-from .parsing import tidy
+from .parsing import normalise_whitespace
 
 
 class FrontEnd(Protocol):
@@ -78,5 +78,5 @@ CUDA_C = Language(
 
 def language_of(job: Job) -> Language:
     """Returns the text's language. CUDA C in a Python string, as for CuPy, counts as CUDA C."""
-    c_code = c_in(tidy(job.text))  # the text's CUDA C, or "" if it has none
+    c_code = cuda_c_in(normalise_whitespace(job.text))
     return CUDA_C if c_code else NUMBA

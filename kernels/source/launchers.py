@@ -15,8 +15,8 @@ from typing import NamedTuple
 from ..refusal import Refusal
 from ..system.files import read_limited
 from .job import Launcher
-from .parsing import MAX_CHARACTERS
-from .saved import C_SUFFIXES, headers_of, text_of
+from .parsing import MAX_SOURCE_CHARACTERS
+from .saved import C_SUFFIXES, code_in_file, headers_of
 
 MAX_FILES_PER_FOLDER = 500  # that are searched, the first in order of name
 _MAX_NAMED_KERNELS = 3  # in a message
@@ -201,16 +201,16 @@ def _read_neighbour(path: Path) -> _Neighbour | None:
     try:
         if not path.is_file():  # reading a pipe would never end
             return None
-        return _scanned(path, read_limited(path, MAX_CHARACTERS))
+        return _scanned(path, read_limited(path, MAX_SOURCE_CHARACTERS))
     except (Refusal, OSError):
         return None
 
 
 @lru_cache(maxsize=2 * MAX_FILES_PER_FOLDER)  # every file of a class has the same neighbours
 def _scanned(path: Path, data: bytes) -> _Neighbour | None:
-    text = text_of(path.name, data)
+    text = code_in_file(path.name, data)
     headers = headers_of(path, text)
-    if any(len(header) > MAX_CHARACTERS for _, header in headers):
+    if any(len(header) > MAX_SOURCE_CHARACTERS for _, header in headers):
         return None
     uses = {path: kernel_uses(text)}
     for name, header in headers:

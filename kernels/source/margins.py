@@ -1,6 +1,6 @@
 """Reads what the typed tree omits from a Numba text: its comments, and its constants' formulas.
 
-These are called the text's *margins*, and are returned as `SourceNotes`. The CUDA C printer uses
+These are returned as `SourceNotes`. The CUDA C printer uses
 them, so that its translation keeps the author's comments and defines constants by their formulas.
 
 A `Launch` is a lowered kernel, and `launch.text` is the source that it was lowered from.
@@ -42,7 +42,7 @@ def comments_of(launch: Launch) -> SourceNotes:
     return SourceNotes(ast.get_docstring(module) or "", comments, indents)
 
 
-def margins_of(launch: Launch) -> SourceNotes:
+def source_notes_of(launch: Launch) -> SourceNotes:
     """Returns the comments, the constants and the launch bounds of one of Tilescope's own kernels.
 
     Such a text assigns its constants at the top level, and ends with its main kernel. The launch
@@ -55,7 +55,9 @@ def margins_of(launch: Launch) -> SourceNotes:
         match node:
             case ast.keyword("launch_bounds", ast.Tuple(items)):
                 bounds += map(ast.unparse, items)
-    return replace(comments_of(launch), constants=_lower_constants(module), bounds=tuple(bounds))
+    return replace(
+        comments_of(launch), constants=_lower_constants(module), launch_bounds=tuple(bounds)
+    )
 
 
 def _lower_constants(module: ast.Module) -> tuple[nodes.Assign, ...]:

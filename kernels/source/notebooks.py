@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..refusal import Refusal
 from .c.text import without_comments
-from .parsing import tidy
+from .parsing import normalise_whitespace
 from .wrapping import KERNEL_WORDS, is_python
 
 Cells = dict[int, str]  # the code of each cell, by the cell's number in the notebook
@@ -74,7 +74,9 @@ def without_colab_comments(script: str) -> str:
 def _code_of_cells(cells: Cells) -> str:
     """Joins the Python cells, or else the CUDA C cells if the only kernel is in CUDA C."""
     python_cells = {
-        number: tidy(cell).rstrip() for number, cell in cells.items() if _is_python_cell(cell)
+        number: normalise_whitespace(cell).rstrip()
+        for number, cell in cells.items()
+        if _is_python_cell(cell)
     }
     c_cells = {number: cell for number, cell in cells.items() if _is_c_cell(cell)}
     if _has_kernel(c_cells.values()) and not _has_kernel(python_cells.values()):
@@ -176,7 +178,7 @@ def _join_c_cells(cells: Cells) -> str:
         if len(programs) > 1 and number in programs:
             opening = f"namespace cell{number} {{"
             closing = "\n}"
-        code = re.sub(r"%%.*", opening, tidy(cell).rstrip(), count=1)
+        code = re.sub(r"%%.*", opening, normalise_whitespace(cell).rstrip(), count=1)
         parts.append(f"// Cell {number}\n{code}{closing}\n\n")
     return "".join(parts)
 

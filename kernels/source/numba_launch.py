@@ -12,13 +12,13 @@ from typing import Any
 from ..refusal import Refusal
 from ..shape import Shape
 from ..tree.binding import (
-    MAX_DYNAMIC_BYTES,
+    MAX_DYNAMIC_SHARED_BYTES,
     Binding,
     Dim,
     Launch,
-    Number,
+    ScalarParameter,
 )
-from ..tree.types import ELEMENT_TYPES, FLOAT32, LITERALS, ElementType, Type
+from ..tree.types import ELEMENT_TYPES, FLOAT32, LITERAL_TYPES, ElementType, Type
 from ..tree.vocabulary import Vocabulary
 from .api import LibraryName
 from .find import (
@@ -32,7 +32,7 @@ from .fold import number_of
 from .job import Job, binding_of, evaluate_user_value
 from .other_languages import refuse_other_language
 from .outline import Outline
-from .parsing import parse, tidy
+from .parsing import normalise_whitespace, parse
 from .ranks import parameter_ranks, with_unused_matrices
 from .resolve import resolve
 from .scope import Definition, NotConstant, Scope, named_constant
@@ -78,7 +78,7 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
     )
     binding = _with_scalars_of(earlier, binding)
 
-    kernel, helpers = lower_kernel(functions, parameter_types)
+    kernel, device_functions = lower_kernel(functions, parameter_types)
     options = jit_options(definition)
     declared_bounds = _launch_bounds(options.get("launch_bounds"))
     flaws = (
@@ -86,14 +86,14 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
         *signature_flaws(definition.node, ranks),
     )
     return Launch(
-        tidy(job.text),
+        normalise_whitespace(job.text),
         kernel,
-        helpers,
+        device_functions,
         binding,
         vocabulary=vocabulary,
         fastmath=options.get("fastmath") is True,
-        bounds=(binding.block.size, *declared_bounds[1:]) if declared_bounds else (),
-        max_threads=declared_bounds[0] if declared_bounds else None,
+        launch_bounds=(binding.block.size, *declared_bounds[1:]) if declared_bounds else (),
+        declared_max_threads=declared_bounds[0] if declared_bounds else None,
         earlier=earlier,
         flaws=flaws,
     )
@@ -101,7 +101,7 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
 
 def module_constant(job: Job, name: str, overrides: dict[str, Any] | None = None) -> object:
     """Returns the value that the text's top level gives a name, or None if it is no constant."""
-    module = parse(without_markdown(tidy(job.text)))
+    module = parse(without_markdown(normalise_whitespace(job.text)))
     given = {key: evaluate_user_value(key, text, job.shape) for key, text in job.constants.items()}
     return named_constant(Scope(given | (overrides or {})).read(module.body), name)
 
@@ -110,7 +110,7 @@ def _read_module(job: Job) -> tuple[ast.Module, Scope]:
     """Returns the text's syntax tree and its scope, where the job's values override the text's."""
     if "cuda.jit" not in job.text:
         refuse_other_language(job.text)
-    module = parse(without_markdown(tidy(job.text)))
+    module = parse(without_markdown(normalise_whitespace(job.text)))
     overrides = job.shape._asdict()
     overrides |= {
         name: evaluate_user_value(name, text, job.shape) for name, text in job.constants.items()
@@ -139,8 +139,8 @@ def _bind_parameters(
 
 def _for_matrix_cores(binding: Binding, input_type: ElementType, shared_bytes: object) -> Binding:
     """Returns the binding with A and B of `input_type`, and with the dynamic shared memory."""
-    if type(shared_bytes) is not int or not 0 <= shared_bytes <= MAX_DYNAMIC_BYTES:
-        raise Refusal(f"SHARED_BYTES must be a constant from 0 to {MAX_DYNAMIC_BYTES:,}.")
+    if type(shared_bytes) is not int or not 0 <= shared_bytes <= MAX_DYNAMIC_SHARED_BYTES:
+        raise Refusal(f"SHARED_BYTES must be a constant from 0 to {MAX_DYNAMIC_SHARED_BYTES:,}.")
     matrices = {
         role: matrix if role == "C" else replace(matrix, element=input_type)
         for role, matrix in binding.matrices.items()
@@ -151,7 +151,7 @@ def _for_matrix_cores(binding: Binding, input_type: ElementType, shared_bytes: o
 def _parameter_types(names: list[str], binding: Binding) -> list[Type]:
     """Returns the types that the binding gives the parameters with these names."""
     types: dict[str, Type] = {matrix.name: matrix.type for matrix in binding.matrices.values()}
-    types |= {number.name: number.type for number in binding.numbers}
+    types |= {scalar.name: scalar.type for scalar in binding.scalars}
     return [types[name] for name in names]
 
 
@@ -170,22 +170,24 @@ def _earlier_launch(
     block = Dim(*named_constant(kernel.scope, f"{prefix}_BLOCK"))
     grid = Dim(*named_constant(kernel.scope, f"{prefix}_GRID"))
     binding = Binding(job.shape, main_binding.matrices, scalars, block, grid)
-    lowered, helpers = lower_kernel(functions, _parameter_types(names, binding))
-    return Launch(tidy(job.text), lowered, helpers, binding, vocabulary=vocabulary)
+    lowered, device_functions = lower_kernel(functions, _parameter_types(names, binding))
+    return Launch(
+        normalise_whitespace(job.text), lowered, device_functions, binding, vocabulary=vocabulary
+    )
 
 
 def _with_scalars_of(earlier: tuple[Launch, ...], binding: Binding) -> Binding:
     """Adds to the binding the scalars, such as beta, that only the earlier launches take."""
     extra_scalars = (
-        number
+        scalar
         for launch in earlier
-        for number in launch.binding.numbers
-        if number not in binding.numbers
+        for scalar in launch.binding.scalars
+        if scalar not in binding.scalars
     )
-    return replace(binding, numbers=(*binding.numbers, *extra_scalars))
+    return replace(binding, scalars=(*binding.scalars, *extra_scalars))
 
 
-def _scalar_parameter(name: str, kernel: Definition) -> Number:
+def _scalar_parameter(name: str, kernel: Definition) -> ScalarParameter:
     """Binds a scalar parameter to the job's value for it, or else to its default.
 
     Only the factors alpha and beta may be left without a value.
@@ -193,14 +195,14 @@ def _scalar_parameter(name: str, kernel: Definition) -> Number:
     value = kernel.scope.overrides.get(name)
     role: Any = name.lower()  # ends up as "alpha", "beta", "M", "N", "K" or "other"
     if role in ("alpha", "beta"):
-        return Number(name, role, FLOAT32, value)
+        return ScalarParameter(name, role, FLOAT32, value)
     default = argument_for(kernel.node, name, call=None)
     if value is None and default:
         value = number_of(kernel.scope.evaluate(default))
     if not isinstance(value, int | float):
         raise NotConstant(f"The parameter `{name}` needs a value.", kernel.node.lineno, name)
     role = name if name in Shape._fields else "other"
-    return Number(name, role, LITERALS[type(value)], value)
+    return ScalarParameter(name, role, LITERAL_TYPES[type(value)], value)
 
 
 def _launch_bounds(option: object) -> tuple[int, ...]:

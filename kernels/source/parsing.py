@@ -1,7 +1,7 @@
 """Parses Python text as people save or paste it, with stray whitespace and notebook commands.
 
-Callers pass a user's text through `tidy` and then `parse`. Every line keeps its number. A text that
-cannot be parsed raises `Refusal`, whose message is shown to the user.
+Callers pass a user's text through `normalise_whitespace` and then `parse`. Every line keeps its
+number. A text that cannot be parsed raises `Refusal`, whose message is shown to the user.
 """
 
 import ast
@@ -14,7 +14,7 @@ from ..message import Line, Message
 from ..refusal import Refusal
 from .syntax import syntax_tree
 
-MAX_CHARACTERS = 100_000
+MAX_SOURCE_CHARACTERS = 100_000
 MAX_NESTING = 100  # keeps the recursive passes over the syntax tree within Python's stack limit
 # A line that only IPython understands, such as `!pip list`, `x = %pwd` or `np.size?`.
 _NOTEBOOK_COMMAND = re.compile(r"^( *)((\w+ *= *)?(%%?|!)[a-z].*|! .*|[\w.]+\?+ *$)", re.MULTILINE)
@@ -23,13 +23,13 @@ _NOTEBOOK_COMMAND = re.compile(r"^( *)((\w+ *= *)?(%%?|!)[a-z].*|! .*|[\w.]+\?+ 
 _TIMING_PREFIX = re.compile(r"^( *(\w+ *= *)?)%time(it)? +(-[qo] +|-[nr] *\d+ +)*", re.MULTILINE)
 
 
-def tidy(text: str) -> str:
+def normalise_whitespace(text: str) -> str:
     """Normalises a text's whitespace, and keeps its line numbers.
 
     The result has no byte order mark, carriage return, tab, non-breaking space or common indent.
     """
-    if len(text) > MAX_CHARACTERS:
-        raise Refusal(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters.")
+    if len(text) > MAX_SOURCE_CHARACTERS:
+        raise Refusal(f"The text is longer than the limit of {MAX_SOURCE_CHARACTERS:,} characters.")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return textwrap.dedent(text.replace("\u00a0", " ").expandtabs(4))
 

@@ -16,7 +16,7 @@ from .syntax import nodes_in_scope, parameter_names, tuple_items
 # A call such as `cuda.atomic.add(C, (i, j), x)` begins with pairs of an array and an index.
 # This gives the number of such pairs for each library function that accesses memory.
 _ARRAY_INDEX_PAIRS = {
-    LibraryName(name): operation.places
+    LibraryName(name): operation.element_operand_count
     for name, operation in OPERATION_BY_FUNCTION.items()
     if operation.access
 }

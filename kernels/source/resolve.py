@@ -5,9 +5,10 @@ syntax tree that holds only local variables, constants, library names such as `c
 of other resolved functions. With `TILE = 16` at the top of the module, `k * (TILE + 1)` is resolved
 to `k * 17`.
 
-A library name is an `ast.Constant` that holds a `LibraryName`. The names in FUNCTIONS may be
-called, those in VALUES (such as `float32`) are used with no call, and ALLOCATORS declare arrays. A
-`Definition` is one of the text's functions, with the scope in which its free names are looked up.
+A library name is an `ast.Constant` that holds a `LibraryName`. The names in LIBRARY_FUNCTIONS may
+be called, those in LIBRARY_VALUES (such as `float32`) are used with no call, and ALLOCATORS declare
+arrays. A `Definition` is one of the text's functions, with the scope in which its free names are
+looked up.
 
 A `Refusal` is an error that is shown to the user. Its subclass `WontCompile` is for a mistake that
 Numba would reject too.
@@ -24,9 +25,9 @@ from ..refusal import MAX_QUOTED_CHARACTERS, Refusal, WontCompile
 from .api import (
     ALLOCATORS,
     ATTRIBUTES,
-    FUNCTIONS,
+    LIBRARY_FUNCTIONS,
+    LIBRARY_VALUES,
     TYPES_BY_NAME,
-    VALUES,
     LibraryName,
     canonical_name,
 )
@@ -114,13 +115,13 @@ def _refuse_unsupported(node: ast.AST, description: str = "") -> NoReturn:
 
 def _refuse_if_numba_lacks(value: object, node: ast.expr) -> None:
     """Raises WontCompile for a host-only or misspelt library name, which Numba rejects too."""
-    if not isinstance(value, LibraryName) or value.name in FUNCTIONS:
+    if not isinstance(value, LibraryName) or value.name in LIBRARY_FUNCTIONS:
         return
     name = value.name
     if _HOST_ONLY_FUNCTIONS.fullmatch(name):
         raise WontCompile(f"Numba has no `{name}` in a kernel.", node.lineno)
     if name.startswith("cuda.") and not _UNSUPPORTED_CUDA_NAMES.fullmatch(name):
-        supported = [*FUNCTIONS, *VALUES]
+        supported = [*LIBRARY_FUNCTIONS, *LIBRARY_VALUES]
         similar = difflib.get_close_matches(name, supported, n=1, cutoff=_MIN_SIMILARITY)
         if similar:
             raise WontCompile(f"Numba has no `{name}`. Did you mean `{similar[0]}`?", node.lineno)
@@ -187,7 +188,7 @@ class _Resolver:
     def _unused_function_name(self, name: str) -> str:
         """Appends underscores to `name` until no library or resolved function has that name."""
         taken = {function.name for function in self.resolved.values()}
-        while name in FUNCTIONS or name in taken:
+        while name in LIBRARY_FUNCTIONS or name in taken:
             name += "_"
         return name
 
@@ -253,7 +254,7 @@ class _Resolver:
         return value.name if isinstance(value, LibraryName) else ""
 
     def _is_library_function(self, node: ast.expr) -> bool:
-        return self._library_name(node) in FUNCTIONS
+        return self._library_name(node) in LIBRARY_FUNCTIONS
 
     def _is_call_of_range(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Call) and self._library_name(node.func) == "range"
@@ -332,9 +333,9 @@ class _Resolver:
             if not isinstance(item, ast.Constant):
                 continue
             value = value_of(item)
-            if isinstance(value, LibraryName) and value.name not in VALUES:
+            if isinstance(value, LibraryName) and value.name not in LIBRARY_VALUES:
                 _refuse_if_numba_lacks(value, node)
-                if value.name in FUNCTIONS:
+                if value.name in LIBRARY_FUNCTIONS:
                     _refuse_unsupported(node, f"`{value.name}` without its ()")
                 _refuse_unsupported(node, f"`{value.name}`")
             if allow_strings and isinstance(value, str):
@@ -390,7 +391,7 @@ class _Resolver:
     def attribute(self, node: ast.Attribute) -> ast.expr:
         """Resolves a module's member, such as `cuda.grid`, or an attribute, such as `A.shape`."""
         owner = value_of(self.expression(node.value))
-        if isinstance(owner, LibraryName) and owner.name not in VALUES:
+        if isinstance(owner, LibraryName) and owner.name not in LIBRARY_VALUES:
             member = canonical_name(f"{owner.name}.{node.attr}")
             return constant(_LIBRARY_NUMBERS.get(member.name, member), node)
         if node.attr not in ATTRIBUTES:
@@ -414,14 +415,14 @@ class _Resolver:
         callee = value_of(self.expression(node.func))
         if isinstance(callee, Definition):
             return self.device_call(node, callee)
-        if isinstance(callee, LibraryName) and callee.name in FUNCTIONS:
+        if isinstance(callee, LibraryName) and callee.name in LIBRARY_FUNCTIONS:
             return self.library_call(node, callee)
         _refuse_if_numba_lacks(callee, node)
         _refuse_unsupported(node, f"Calling `{callee or _excerpt(node.func)}`")
 
     def _is_module(self, node: ast.expr) -> bool:
         name = self._library_name(node)
-        return bool(name) and name not in VALUES
+        return bool(name) and name not in LIBRARY_VALUES
 
     def library_call(self, node: ast.Call, callee: LibraryName) -> ast.expr:
         """Resolves a call of a library function, with all its arguments made positional."""
@@ -436,7 +437,7 @@ class _Resolver:
         if callee.name == "cuda.syncwarp" and len(arguments) + len(keywords) == 1:
             # The mask of lanes is dropped. The tracer synchronises the lanes that reach the call.
             arguments, keywords = [], {}
-        fewest, most = FUNCTIONS[callee.name]
+        fewest, most = LIBRARY_FUNCTIONS[callee.name]
         if keywords or not fewest <= len(arguments) <= most:
             # Python's built-in functions have forms that Tilescope lacks, such as `round(x, 2)`,
             # and Numba accepts keywords in more places.

@@ -22,7 +22,7 @@ MAX_HEADERS = 50  # the search for a file's included headers stops once it has t
 MAX_FILE_BYTES = 10_000_000  # generous, because a notebook's file includes its images
 PYTHON_SUFFIXES = (".py", ".ipynb")
 C_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".c", ".hpp", ".h", ".hip")
-SUFFIXES = (*PYTHON_SUFFIXES, *C_SUFFIXES, ".txt")  # of all the files that may hold a kernel
+KERNEL_FILE_SUFFIXES = (*PYTHON_SUFFIXES, *C_SUFFIXES, ".txt")
 # The encodings to try. Multi-byte ones such as Shift JIS are left out on purpose: if guessed
 # wrongly, they merge an accented letter with the next character, which can break the code. A wrong
 # single-byte guess garbles only the accented letters, which are nearly always in comments.
@@ -30,7 +30,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _QUOTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\0\n]{1,200})"', re.M)
 
 
-def text_of(name: str, data: bytes) -> str:
+def code_in_file(name: str, data: bytes) -> str:
     """Returns the code in a script, a notebook or a Markdown file, given its name and its bytes."""
     text = decoded(name, data)
     if name.lower().endswith(".ipynb") or notebooks.is_notebook(text):
@@ -66,12 +66,12 @@ def headers_of(path: Path, text: str) -> tuple[tuple[str, str], ...]:
             name = posixpath.normpath(posixpath.join(subfolder, included))
             header = Path(os.path.realpath(folder / name))
             if name not in headers and header.is_relative_to(folder) and os.path.isfile(header):
-                headers[name] = text_of(name, read_limited(header, MAX_FILE_BYTES))
+                headers[name] = code_in_file(name, read_limited(header, MAX_FILE_BYTES))
                 unscanned.append((posixpath.dirname(name), headers[name]))
     return tuple(headers.items())
 
 
-def place_of(line: int, text: str) -> str:
+def line_label(line: int, text: str) -> str:
     """Names a line of `text` for the user: "line 7", or for a notebook "cell 3, line 2"."""
     if in_cell := notebooks.cell_at(line, text):
         cell, line_in_cell = in_cell
@@ -89,7 +89,7 @@ def worded_for_file(message: str, text: str) -> str:
     def phrase(part: Part) -> str:
         if not isinstance(part, Line):
             return command_phrase(part)
-        place = place_of(part.number, text)
+        place = line_label(part.number, text)
         return place.capitalize() if part.capital else place  # at the start of a sentence
 
     return worded(message, phrase)

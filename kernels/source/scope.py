@@ -19,7 +19,7 @@ from typing import Any
 
 from ..message import HowToSetValues, Line, Message
 from ..refusal import Refusal
-from .api import TYPES_BY_NAME, USUAL_NAMES, LibraryName, canonical_name
+from .api import BARE_LIBRARY_NAMES, TYPES_BY_NAME, LibraryName, canonical_name
 from .fold import (
     COMPARISONS,
     OPERATORS,
@@ -211,8 +211,8 @@ class Scope:
 
     def _lookup_unassigned(self, name: ast.Name) -> ast.expr:
         """Returns the library name for a name that the text never binds, or raises NotConstant."""
-        if name.id in USUAL_NAMES:  # such as `cuda` or `np`, in a text that lacks its imports
-            return constant(LibraryName(USUAL_NAMES[name.id]), name)
+        if name.id in BARE_LIBRARY_NAMES:  # such as `np`, in a text that lacks its imports
+            return constant(LibraryName(BARE_LIBRARY_NAMES[name.id]), name)
         star_imports = []
         for scope in self._self_and_parents():
             star_imports += scope.star_imports
@@ -306,7 +306,7 @@ class Scope:
             node = node.func
         if not isinstance(node, ast.Name | ast.Attribute):
             return False
-        return bool(self.peek(node) == LibraryName("cuda.jit"))
+        return bool(self.constant_value(node) == LibraryName("cuda.jit"))
 
     def jitted_function(self, call: ast.Call) -> ast.Name | None:
         """Returns the `f` of `cuda.jit(f)` or `cuda.jit(signature)(f)`, or None for other calls."""
@@ -314,7 +314,7 @@ class Scope:
             return call.args[0]
         return None
 
-    def peek(self, node: ast.expr) -> Any:
+    def constant_value(self, node: ast.expr) -> Any:
         """Returns the Python value of a host expression, or None if it is not a constant."""
         try:
             return value_of(self.evaluate(node))
@@ -324,7 +324,7 @@ class Scope:
 
 def named_constant(scope: Scope, name: str) -> Any:
     """Returns the value that `name` has at the end of the text, or None if it is not a constant."""
-    return scope.peek(ast.Name(name, lineno=_AFTER_LAST_LINE, col_offset=0))
+    return scope.constant_value(ast.Name(name, lineno=_AFTER_LAST_LINE, col_offset=0))
 
 
 def _sole_return_value(function: ast.FunctionDef) -> ast.expr | None:

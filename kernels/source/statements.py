@@ -24,7 +24,7 @@ from dataclasses import dataclass, field
 from ..refusal import Refusal, WontCompile
 from ..tree import nodes
 from ..tree.nodes import Block, Expression, Function, Statement, Variable
-from ..tree.types import INT64, NOTHING, Array, ElementType, Group, Type
+from ..tree.types import INT64, VOID, Array, ElementType, Group, Type
 from .expressions import (
     BINARY_OPERATIONS,
     DeviceCallLowering,
@@ -72,7 +72,7 @@ class _DeviceFunctions:
     def lower_call(self, name: str, arguments: list[Expression], line: int) -> Expression:
         """Lowers a call of the device function `name`, and on first use the function itself."""
         callee = self._specialise(name, tuple(argument.type for argument in arguments))
-        if callee.result == NOTHING:
+        if callee.result == VOID:
             # An invalid statement may be why there is no result, so report that as the cause.
             for statement in callee.body:
                 if isinstance(statement, nodes.Invalid):
@@ -123,7 +123,7 @@ class _FunctionLowering(ExpressionLowering):
 
     def __init__(self, lower_device_call: DeviceCallLowering) -> None:
         super().__init__(lower_device_call)
-        self.result_type: Type = NOTHING  # until a `return` gives a value
+        self.result_type: Type = VOID  # until a `return` gives a value
         self.return_types: list[Type] = []  # the type that each `return` so far was converted to
         self.loops: list[_LoopTypes] = []  # the enclosing loops, innermost last
         self.is_reachable = True  # false after a `return`, a `break` or a `continue`
@@ -211,7 +211,7 @@ class _FunctionLowering(ExpressionLowering):
         # An array that the right side allocates is named after its variable, or else "tile".
         self.new_array_name = first_target.id if isinstance(first_target, ast.Name) else "tile"
         value = self.expression(node.value)
-        if value.type == NOTHING:
+        if value.type == VOID:
             # Numba lets a variable hold None, as long as nothing is done with it.
             is_unused = (
                 isinstance(first_target, ast.Name) and first_target.id not in self.names_read
@@ -232,7 +232,7 @@ class _FunctionLowering(ExpressionLowering):
             _, cast_right_side = new_value.arguments
             return nodes.Update(line, old_value, operation, operand=cast_right_side)
         target = self._target(node.target, new_value.type)
-        return nodes.Assign(line, (target,), new_value, compound=True)
+        return nodes.Assign(line, (target,), new_value, is_compound=True)
 
     def _target(self, node: ast.expr, value_type: Type) -> Expression:
         """Lowers the left side of an assignment, whose variables take on the assigned types."""
@@ -256,7 +256,7 @@ class _FunctionLowering(ExpressionLowering):
     def _return(self, node: ast.Return) -> Statement:
         value = self.expression(node.value) if node.value else None
         if value and self.is_reachable:
-            if self.result_type == NOTHING:
+            if self.result_type == VOID:
                 self.result_type = value.type
             else:
                 self.result_type = common_type(self.result_type, value.type)

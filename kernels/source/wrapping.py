@@ -7,7 +7,7 @@ are emptied and not removed, so line numbers in messages match what the user pas
 import re
 
 from ..refusal import Refusal
-from .parsing import MAX_CHARACTERS, parse, tidy
+from .parsing import MAX_SOURCE_CHARACTERS, normalise_whitespace, parse
 
 # A text that has one of these probably has a kernel, in either language.
 KERNEL_WORDS = re.compile(r"__global__|cuda\.jit|cuda\.grid|threadIdx|blockIdx")
@@ -28,7 +28,7 @@ def without_markdown(text: str) -> str:
     Any other text is returned as it is, even a source file with such a block in a comment.
     """
     has_fence = "```" in text or "~~~" in text
-    if len(text) > MAX_CHARACTERS or not has_fence:
+    if len(text) > MAX_SOURCE_CHARACTERS or not has_fence:
         return text
     blocks, prose_lines = _split_fenced_blocks(text)
     kernel_blocks = [block for block in blocks.values() if KERNEL_WORDS.search(block)]
@@ -77,6 +77,6 @@ def without_colab_commands(code: str) -> str:
 def is_python(code: str) -> bool:
     """Returns whether the code parses as Python, and has at least one statement."""
     try:
-        return bool(parse(tidy(code)).body)
+        return bool(parse(normalise_whitespace(code)).body)
     except Refusal:
         return False

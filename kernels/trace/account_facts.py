@@ -4,6 +4,10 @@ An *account* lists what a run summed into one cell of C: its `terms`, which are 
 two `Factor`s, and its other `addends`. It also has the `missing` values of k, and the `extra` terms
 that do not belong. An element is *due* where the correct dot product needs it. review.py uses this
 module to make the finding about a wrong result.
+
+A factor's `kind` is the matrix that it came from, such as "A", or else what it is, such as
+"number". If it passed through a shared tile, its `staging` is that tile's element and the store
+that filled it. The account's `dropped` products were computed but never reached the cell.
 """
 
 from dataclasses import dataclass
@@ -70,7 +74,7 @@ class AccountReader:
 
     def wrong_cell(self) -> WrongCell:
         account = self.account
-        positions = [(term.a.at, term.b.at) for term in account.extra]
+        positions = [(term.a.row_and_column, term.b.row_and_column) for term in account.extra]
         roles: list[tuple[str, str]] = [(term.a.kind, term.b.kind) for term in account.extra]
         return WrongCell(account.row, account.col, account.missing, positions, roles)
 
@@ -119,7 +123,7 @@ class AccountReader:
             return Fault(SumOfAnotherCell(other_cell), lines=())
         if account.dropped:
             line = account.dropped[0].line
-            return Fault(ProductsDropped(line, account.by_others), (line,))
+            return Fault(ProductsDropped(line, account.dropped_by_other_thread), (line,))
         if substitution := self.first_substitution(("A", "B", "outside")):
             return self._wrong_factor(substitution)
         if substitution := self.first_substitution(("number",)):  # such as a guard's 0
@@ -137,8 +141,8 @@ class AccountReader:
         products = [term for term in self.account.terms if term.is_product]
         if len(products) < 2 or products != self.account.extra:
             return None
-        row, _ = products[0].a.at
-        _, col = products[0].b.at
+        row, _ = products[0].a.row_and_column
+        _, col = products[0].b.row_and_column
         if any(term.k_for(row, col) is None for term in products):
             return None
         return matrix_element(self.run, "C", row, col)
@@ -147,8 +151,8 @@ class AccountReader:
         term, factor, due = substitution.term, substitution.factor, substitution.due
         supplied = self._value_of(factor)
         lines = (*factor.lines, term.line)
-        if factor.via:
-            tile_element = factor.via.element
+        if factor.staging:
+            tile_element = factor.staging.element
             return Fault(
                 WrongFactorInTile(term.line, tile_element, due, factor.line, supplied), lines
             )
@@ -160,14 +164,14 @@ class AccountReader:
         for term in self.account.terms:
             if term is stray:
                 break
-            stagings_used_before |= {term.a.via, term.b.via}
+            stagings_used_before |= {term.a.staging, term.b.staging}
         for factor in (stray.a, stray.b):
-            if factor.via and factor.via in stagings_used_before:
-                stale = StaleTile(factor.via.element, factor.line, stray.line)
+            if factor.staging and factor.staging in stagings_used_before:
+                stale = StaleTile(factor.staging.element, factor.line, stray.line)
                 return Fault(stale, (*factor.lines, stray.line))
         if stray.k_for(self.account.row, self.account.col) is not None:  # a right product, repeated
             return Fault(None, (stray.line,))
-        row_of_a, _ = stray.a.at
+        row_of_a, _ = stray.a.row_and_column
         a_belongs = stray.a.kind == "A" and row_of_a == self.account.row
         culprit = stray.b if a_belongs else stray.a
         return Fault(None, (*culprit.lines, stray.line))
@@ -187,7 +191,7 @@ class AccountReader:
     def _value_of(self, factor: Factor) -> Term:
         match factor.kind:
             case "A" | "B" | "C":
-                return matrix_element(self.run, factor.kind, *factor.at)
+                return matrix_element(self.run, factor.kind, *factor.row_and_column)
         return factor.element or factor.number
 
     def _values_of(self, term: SumTerm) -> tuple[Term, Term]:

@@ -61,10 +61,10 @@ class Factor:
 
     kind: Literal["A", "B", "C", "number", "outside", "unwritten", "other"]
     line: int  # where the value was loaded or computed
-    at: tuple[int, ...] = ()  # the row and column, for "A", "B" and "C"
+    row_and_column: tuple[int, ...] = ()  # for "A", "B" and "C"
     element: Element | None = None  # what was read, for "outside" and a shared "unwritten"
     number: float = 0  # the value, for "number"
-    via: Staging | None = None  # where the value was staged, if it was
+    staging: Staging | None = None  # None if it came straight from its source
     # The lines of the branches, stores and loads that then carried the value, in that order.
     route: tuple[int, ...] = ()
 
@@ -100,8 +100,8 @@ class SumTerm:
         """Returns k if this term is A[row, k] * B[k, col], and otherwise None."""
         if (self.a.kind, self.b.kind) != ("A", "B"):
             return None
-        a_row, k = self.a.at
-        return k if a_row == row and self.b.at == (k, col) else None
+        a_row, k = self.a.row_and_column
+        return k if a_row == row and self.b.row_and_column == (k, col) else None
 
 
 @dataclass
@@ -116,7 +116,7 @@ class CellAccount:
     extra: list[SumTerm] = field(default_factory=list)  # products that do not belong, or repeats
     # Missing products that a thread did compute, but that never reached the cell.
     dropped: list[SumTerm] = field(default_factory=list)
-    by_others: bool = False  # `dropped` was computed by a thread that does not store the cell
+    dropped_by_other_thread: bool = False  # and not by the thread that stores the cell
     sum_lines: list[int] = field(default_factory=list)  # that added or carried a partial sum
 
     @property
@@ -140,7 +140,7 @@ def account_of(run: Trace, row: int, col: int) -> CellAccount:
     writer = max(0, int(run.writers["C"][row, col]))
     # The cell's final value is what a load after the last store to C would give.
     store_count = len(walker.lineage.stores[C])
-    final_value = Loaded(line=0, buffer=C, address=address, after=store_count)
+    final_value = Loaded(line=0, buffer=C, address=address, stores_before=store_count)
 
     account = CellAccount(row, col)
     walker.collect_sum(account, _Cursor(final_value, writer, line=0))
@@ -168,7 +168,7 @@ class _Cursor(NamedTuple):
     node: Derivation
     thread: int
     line: int  # the line to blame if the node is a bare number, which has no line of its own
-    via: Staging | None = None  # the memory that the value passed through, if any
+    staging: Staging | None = None  # the memory that the value passed through, if any
     route: tuple[int, ...] = ()  # the lines that the value passed through, from first to last
 
 
@@ -242,7 +242,7 @@ class _DerivationWalker:
                 term = self._term(multiply, thread)
                 if term.k_for(account.row, account.col) in account.missing:
                     account.dropped.append(term)
-                account.by_others = thread != writer
+                account.dropped_by_other_thread = thread != writer
             if account.dropped:
                 return
 
@@ -267,7 +267,7 @@ class _DerivationWalker:
                 # A scale of 0, as from the guard in `A[i, k] * (k < K)`, leaves just the number 0.
                 source = derived[0] if self.threads.of(scale, cursor.thread) else 0
                 factor = self._factor(_Cursor(source, cursor.thread, node.line))
-                return replace(factor, via=cursor.via, route=factor.route + cursor.route)
+                return replace(factor, staging=cursor.staging, route=factor.route + cursor.route)
         return self._classify(cursor)
 
     def _resolve(self, start: _Cursor) -> _Cursor:
@@ -276,7 +276,7 @@ class _DerivationWalker:
         Branches, shuffles and trips through memory only move a value, so they are passed over.
         """
         node, thread, line = start.node, start.thread, start.line
-        via = None
+        staging = None
         route: tuple[int, ...] = ()  # it grows at the front, since the walk goes backwards
         while True:
             self.visits += 1
@@ -286,8 +286,8 @@ class _DerivationWalker:
                 node = node.new if self.threads.of(node.mask, thread) else node.old
             elif isinstance(node, Shuffled):
                 lane = thread % LANES
-                # `places[lane]` numbers the value that the lane received, among all lanes' `parts`.
-                source_lane, position = divmod(int(node.places[lane]), len(node.parts))
+                # Each lane put `parts` into the shuffle, and `sources` numbers them lane by lane.
+                source_lane, position = divmod(int(node.sources[lane]), len(node.parts))
                 node = node.parts[position]
                 thread += source_lane - lane
             elif isinstance(node, Loaded):
@@ -297,23 +297,23 @@ class _DerivationWalker:
                 sources = self._sources_of(_Cursor(node, thread, line), writes)
                 route = (sources[-1].line, node.line, *route)
                 if len(sources) > 1:
-                    return _Cursor(sources, thread, line, via, route)
+                    return _Cursor(sources, thread, line, staging, route)
                 store_index, _ = writes[0]
-                via = Staging(node.buffer, self.threads.of(node.address, thread), store_index)
+                staging = Staging(node.buffer, self.threads.of(node.address, thread), store_index)
                 [source] = sources
                 node, thread, line = source.node, source.thread, source.line
             else:
                 break
-        return _Cursor(node, thread, line, via, route)
+        return _Cursor(node, thread, line, staging, route)
 
     def _sources_of(self, load: _Cursor, writes: list[tuple[int, int]]) -> list[_Cursor]:
         """Returns the values whose sum a load gave, given the writes that it saw."""
         stores = self.lineage.stores[load.node.buffer]
         sources = [_Cursor(stores[i].derivation, writer, stores[i].line) for i, writer in writes]
         first_index, _ = writes[0]
-        if stores[first_index].adds:
+        if stores[first_index].is_atomic_add:
             # There were only atomic adds, so the element's initial value is an addend too.
-            initial_value = replace(load.node, after=0)
+            initial_value = replace(load.node, stores_before=0)
             sources.insert(0, _Cursor(initial_value, load.thread, load.line))
         return sources
 
@@ -328,11 +328,11 @@ class _DerivationWalker:
         block = thread // threads.block.size
         visible_blocks = slice(block, block + 1) if load.buffer.space == "shared" else slice(None)
         writes: list[tuple[int, int]] = []
-        for i in reversed(range(load.after)):
+        for i in reversed(range(load.stores_before)):
             store = stores[i]
             wrote_element = np.broadcast_to((store.address == address) & store.mask, threads.shape)
             writers = threads.id[visible_blocks][wrote_element[visible_blocks]].tolist()
-            if store.adds:
+            if store.is_atomic_add:
                 writes = [(i, writer) for writer in writers] + writes
             elif writers:
                 return [(i, writers[-1]), *writes]
@@ -340,7 +340,7 @@ class _DerivationWalker:
 
     def _classify(self, cursor: _Cursor) -> Factor:
         """Describes a value that `_resolve` can follow no further."""
-        node, thread, line, via, route = cursor
+        node, thread, line, staging, route = cursor
         if isinstance(node, Loaded):
             buffer = node.buffer
             address = self.threads.of(node.address, thread)
@@ -351,7 +351,9 @@ class _DerivationWalker:
             position = np.unravel_index(
                 address, self.run.launch.shape.of(buffer.role), buffer.order
             )
-            return Factor(buffer.role, node.line, tuple(map(int, position)), via=via, route=route)
+            return Factor(
+                buffer.role, node.line, tuple(map(int, position)), staging=staging, route=route
+            )
         if isinstance(node, LoadedOutOfBounds):
             subscripts = [index for index in node.event.index if type(index) is not slice]
             index = tuple(self.threads.of(subscript, thread) for subscript in subscripts)
@@ -364,8 +366,8 @@ class _DerivationWalker:
         number = self.threads.of(node, thread)
         # The tracer fills a new local array with NaN, so a NaN is an element never written.
         if np.isnan(number):
-            return Factor("unwritten", line, number=number, via=via, route=route)
-        return Factor("number", line, number=number, via=via, route=route)
+            return Factor("unwritten", line, number=number, staging=staging, route=route)
+        return Factor("number", line, number=number, staging=staging, route=route)
 
 
 def _is_node(derivation: Derivation) -> bool:

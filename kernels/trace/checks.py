@@ -87,7 +87,7 @@ class Checks:
         self.speed = speed
         self._stops_at_error = stops_at_error
         # The first finding of each kind for each array's name, or for "" if it is about no array.
-        self.found: dict[tuple[FindingKind, str], Finding] = {}
+        self.findings: dict[tuple[FindingKind, str], Finding] = {}
 
         # Reads of unwritten elements with their moments, by line and array. They are only
         # evidence, because garbage that never reaches C does no harm.
@@ -95,7 +95,7 @@ class Checks:
         self.early_exits: list[tuple[int, EarlyExit]] = []  # each with its moment
         self.idle_loop_line = 0  # the line of the first loop whose body never ran, or 0
         self.storing_lines: dict[Buffer, list[int]] = {}  # the lines that have stored to each array
-        self.overlap: BlocksOverlap | None = None  # the first cell of C that two blocks store
+        self.blocks_overlap: BlocksOverlap | None = None  # the first cell that two blocks store
         self.last_store: StoreToC | None = None
 
         self._epochs = np.zeros((threads.shape[0], 1), np.int64)  # each block's epoch
@@ -146,7 +146,7 @@ class Checks:
                 self.speed.on_event(event, moment, cost=None)
 
     def _is_unreported(self, kind: FindingKind, array: str = "") -> bool:
-        return (kind, array) not in self.found
+        return (kind, array) not in self.findings
 
     def _report(
         self,
@@ -165,7 +165,7 @@ class Checks:
         finding = Finding(kind, self._line, facts, self._moment, thread, lines=lines, **fields)
         if self._stops_at_error and finding.is_error:
             raise FoundError(finding)
-        self.found.setdefault((kind, array), finding)
+        self.findings.setdefault((kind, array), finding)
 
     # Indices
 
@@ -186,7 +186,7 @@ class Checks:
         facts = IndexOutOfBounds(
             threads.position(thread),
             self._indexed_element(event, thread),
-            extents=tuple(threads.of(extent, thread) for extent in event.sides),
+            extents=tuple(threads.of(extent, thread) for extent in event.shape),
             other_threads=int(threads.spread(event.mask).sum()) - 1,
             matrix_name=buffer.name if buffer.role and is_alias else "",
             is_dynamic_shared=buffer.is_dynamic,
@@ -220,9 +220,9 @@ class Checks:
             lines.append(store.line)
         if store.buffer.role == "C":
             self.last_store = StoreToC(store.line, self._moment)
-            # An overlap only adds to the wording of a finding, which a quick run does without.
-            if not self.overlap and not self._stops_at_error:
-                self.overlap = self._overlap_in(store)
+            # An overlap only adds to a finding's wording, so a run that stops early skips it.
+            if not self.blocks_overlap and not self._stops_at_error:
+                self.blocks_overlap = self._overlap_in(store)
 
     def _overlap_in(self, store: Access) -> BlocksOverlap | None:
         """Finds two threads of different blocks that store the same cell in one statement."""
@@ -316,7 +316,7 @@ class Checks:
             )
             if race and self._is_unreported(FindingKind.RACE, buffer.name):
                 self._report_race(access, race)
-        if access.group is not None:  # only the store of an asynchronous copy has a commit group
+        if access.commit_group is not None:  # so it is the store of an asynchronous copy
             self._in_flight.start(access, first_places)
 
     def _on_wait(self, wait: Waited) -> None:

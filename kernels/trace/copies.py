@@ -47,7 +47,7 @@ class InFlight:
         """Records new copies, given their store and the first place that each thread writes."""
         buffer = access.buffer
         thread_ids = self.threads.active(self.threads.id, access.mask)
-        groups = self.threads.active(access.group, access.mask)
+        groups = self.threads.active(access.commit_group, access.mask)
         places = first_places[:, None] + np.arange(access.width)
         self.copies.append(Copy(buffer, access.line, places, thread_ids, groups))
         if buffer not in self.lines:
@@ -57,7 +57,7 @@ class InFlight:
     def land(self, wait: Waited) -> list[Copy]:
         """Removes and returns the copies that a wait has completed."""
         # For each thread, how many of its groups are complete. It is 0 for one that did not wait.
-        complete_groups = self.threads.spread(np.where(wait.mask, wait.landed, 0)).ravel()
+        complete_groups = self.threads.spread(np.where(wait.mask, wait.completed_groups, 0)).ravel()
         landed = []
         still_in_flight = []
         for copy in self.copies:

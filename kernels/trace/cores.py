@@ -23,8 +23,8 @@ from .machine import Machine
 from .memory import View
 from .values import Data, Mask, Value, derivation_of, origin_of, plain
 
-INSTRUCTION_DEPTH = 16  # the values of k that one `mma` covers
-PRODUCTS_PER_LANE = 16 * 8 * INSTRUCTION_DEPTH // LANES  # one lane's share of an `mma`'s multiplies
+MMA_K = 16  # the values of k that one `mma` covers
+PRODUCTS_PER_LANE = 16 * 8 * MMA_K // LANES  # one lane's share of an `mma`'s multiplies
 # The interpreter's function that applies an operation to operands, given the result's type.
 Apply = Callable[[Operation, list[Value], Type, Mask], Value]
 
@@ -130,7 +130,7 @@ def multiply(machine: Machine, apply: Apply, fragments: list[View], mask: Mask) 
     rows_of_c, columns_of_c = C_LAYOUT
     rows = [shuffle(machine, a_values, _SOURCES_IN_A[rows_of_c[:, n]]) for n in (0, 2)]
     columns = [shuffle(machine, b_values, _SOURCES_IN_B.T[columns_of_c[:, n]]) for n in (0, 1)]
-    for k in range(INSTRUCTION_DEPTH):
+    for k in range(MMA_K):
         for n in range(4):
             i, j = divmod(n, 2)
             product = apply(MULTIPLY, [rows[i][k], columns[j][k]], FLOAT32, mask)

@@ -35,7 +35,7 @@ class Buffer:
     pitch: int = 1  # a matrix's leading dimension: a row's length, or a column's in order "F"
     # As the kernel indexes it, `x[i, j]` is next to `x[i + 1, j]` in memory. This can differ from
     # `order`, since a kernel may be given a matrix's transpose.
-    is_strided: bool = False
+    first_axis_is_contiguous: bool = False
     start: int | None = None  # its offset in bytes, if it is a part of dynamic shared memory
 
     @cached_property
@@ -48,7 +48,9 @@ class Buffer:
 
     def element_at(self, address: int) -> Element:
         """Returns the name and subscripts of the element at a flat address."""
-        index = np.unravel_index(address, self.shape, order="F" if self.is_strided else "C")
+        index = np.unravel_index(
+            address, self.shape, order="F" if self.first_axis_is_contiguous else "C"
+        )
         return Element(self.name, tuple(map(int, index)))
 
 
@@ -80,11 +82,12 @@ class Access(Event):
     address: Value  # the offset of the first element in `buffer`, in elements
     values: list[Value]  # the elements that were loaded or stored
     origins: list[Value]  # the origin of each of `values`
-    # An asynchronous copy (cp.async) is reported as a load and a store. Its store sets `group`: how
-    # many groups of copies the thread had committed before. Its load sets `bound_for`: the address
-    # in shared memory that is copied to. Both are None in any other access.
-    group: Value = None
-    bound_for: Value = None
+    # An asynchronous copy (cp.async) is reported as a load and a store. Its store sets
+    # `commit_group`: how many groups of copies the thread had committed before. Its load sets
+    # `copy_target`: the address in shared memory that is copied to. Both are None in any other
+    # access.
+    commit_group: Value = None
+    copy_target: Value = None
 
     @property
     def writes(self) -> bool:
@@ -128,7 +131,7 @@ class Committed(Event):
 class Waited(Event):
     """The threads waited for earlier groups of asynchronous copies, with `cp.async.wait_group`."""
 
-    landed: Value  # how many of the thread's groups of copies are now complete
+    completed_groups: Value  # how many of the thread's groups of copies are now complete
 
 
 @dataclass(slots=True, eq=False)
@@ -150,7 +153,7 @@ class OutOfBounds(Hazard):
     buffer: Buffer
     label: str  # the array's name as the kernel's text spells it
     index: tuple[Value, ...]  # a subscript or a slice for each axis
-    sides: tuple[Value, ...]  # the shape of the array or view that was indexed
+    shape: tuple[Value, ...]  # the shape of the array or view that was indexed
 
 
 @dataclass(slots=True, eq=False)

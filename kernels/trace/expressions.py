@@ -222,10 +222,10 @@ class ExpressionEvaluator:
         operands = self.values(node.arguments, mask)
         match operation.name:
             case "commit_copies":
-                return self.machine.commit(mask)
+                return self.machine.commit_copies(mask)
             case "wait_for_copies":
                 [pending_groups] = operands
-                return self.machine.wait(pending_groups, mask)
+                return self.machine.wait_for_copies(pending_groups, mask)
         if operation.fragments:  # `mma`, since `ldmatrix` was handled above as an access
             return self.multiply_matrices(operation, operands, mask)
         return self.apply(operation, operands, node.type, mask)
@@ -270,10 +270,10 @@ class ExpressionEvaluator:
 
     def _allocate(self, node: nodes.Allocate, mask: Mask) -> View:
         assert isinstance(node.type, Array)
-        size = self.value(node.sides, mask)  # an integer, or a tuple with one for each axis
+        size = self.value(node.shape, mask)  # an integer, or a tuple with one for each axis
         # In Numba, a shared array of size 0 is the whole of dynamic shared memory.
-        if node.type.space == "shared" and isinstance(node.sides, nodes.Constant) and size == 0:
-            return self.machine.dynamic(node.name, node.type.element)
+        if node.type.space == "shared" and isinstance(node.shape, nodes.Constant) and size == 0:
+            return self.machine.dynamic_shared_array(node.name, node.type.element)
         shape = size if type(size) is tuple else (size,)
         if not all(type(extent) is int and extent > 0 for extent in shape):
             raise WontCompile("An array's sizes must be positive constants.")
@@ -314,7 +314,7 @@ class ExpressionEvaluator:
         """Returns the view that a subscript refers to, and the threads in which it is in bounds."""
         array = self.value(node.array, mask)
         index = tuple(map(plain, self.values(node.indices, mask)))
-        view, outside = locate(array, index, node.wraps)
+        view, outside = locate(array, index, node.wraps_negative)
         if outside is False:
             return view, mask
         outside = both(mask, outside)
@@ -351,7 +351,7 @@ class ExpressionEvaluator:
         width = operation.width  # how many neighbouring elements each thread moves
         element = node.arguments[0]
         # Only an asynchronous copy has two elements as arguments: its target, and then its source.
-        if operation.places == 2:
+        if operation.element_operand_count == 2:
             target, valid = self._locate_aligned(element, width, mask)
             source = node.arguments[1]
             copied = self._vector_load(source, width, mask, copy_target=target.offset)

@@ -53,7 +53,7 @@ def _coordinates(index: tuple[int, ...]) -> str:
     return str(index[0]) if len(index) == 1 else str(index)
 
 
-class Need(NamedTuple):
+class NeededElement(NamedTuple):
     """A cell of C needed an element of A or B, at a read that gave it garbage."""
 
     cell: Element
@@ -77,7 +77,7 @@ class IndexOutOfBounds:
     # The kernel's name for the matrix, if this line has another, as a device function's parameter.
     matrix_name: str = ""
     is_dynamic_shared: bool = False
-    need: Need | None = None
+    need: NeededElement | None = None
 
     @property
     def message(self) -> Message:
@@ -202,7 +202,7 @@ class ReadOfGarbage:
     element: Element
     is_local: bool
     exit_line: int = 0  # where threads of its block had ended before the read, or 0 if none had
-    need: Need | None = None
+    need: NeededElement | None = None
 
     @property
     def message(self) -> Message:

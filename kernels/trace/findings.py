@@ -28,7 +28,7 @@ class FindingKind(StrEnum):
     FLOAT64 = "float64"  # arithmetic in float64, which is slow
 
 
-ERRORS = (  # the kinds that make a kernel wrong, with causes listed before their effects
+ERROR_KINDS = (  # the kinds that make a kernel wrong, with causes listed before their effects
     FindingKind.COMPILE_ERROR,
     FindingKind.BAD_LAUNCH,
     FindingKind.BAD_MEMORY,
@@ -107,7 +107,7 @@ class Finding:
 
     @property
     def is_error(self) -> bool:
-        return self.kind in ERRORS
+        return self.kind in ERROR_KINDS
 
     @property
     def severity(self) -> str:

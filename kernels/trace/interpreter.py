@@ -30,9 +30,9 @@ from .events import Assignment, EarlyExit, LoopNeverRan
 from .expressions import ExpressionEvaluator, VariableState
 from .limits import STATEMENTS_PER_LAUNCH, STATEMENTS_PER_MMA, Budget, StillRunning
 from .machine import Machine
-from .memory import View, locate, part, whole
+from .memory import View, locate, partial_view, whole_view
 from .outer_products import RecordedLoop, cache_key_of, outer_product_loops
-from .structure import followed_helpers, register_only_loops
+from .structure import device_functions_stepped_into, register_only_loops
 from .values import (
     Mask,
     Value,
@@ -68,7 +68,7 @@ class Interpreter(ExpressionEvaluator):
         self._budget = budget
         self._thread_count = machine.threads.id.size
         # The names of the device functions whose lines the animation steps through.
-        self._functions_shown = followed_helpers(self.launch)
+        self._functions_shown = device_functions_stepped_into(self.launch)
         self._frame = _CallFrame(shows_lines=True, is_kernel=True)
         self._failed_an_assert: Mask = False
 
@@ -103,9 +103,10 @@ class Interpreter(ExpressionEvaluator):
         factors = {"alpha": alpha, "beta": beta}
         arguments: dict[str, Value] = {}
         for role, buffer in machine.matrices.items():
+            # If the host passes only a part of the matrix, this is that part's offset and shape.
             window = self.launch.binding.matrices[role].window
-            arguments[buffer.name] = part(buffer, *window) if window else whole(buffer)
-        for scalar in self.launch.binding.numbers:  # the scalar parameters, such as M or alpha
+            arguments[buffer.name] = partial_view(buffer, *window) if window else whole_view(buffer)
+        for scalar in self.launch.binding.scalars:  # such as M or alpha
             value = factors.get(scalar.role, scalar.value)
             arguments[scalar.name] = cast(value, scalar.type)
         self.variables = {
@@ -156,7 +157,7 @@ class Interpreter(ExpressionEvaluator):
     def _invoke(self, node: nodes.Invoke, mask: Mask) -> Value:
         arguments = self.values(node.arguments, mask)
         machine = self.machine
-        function = self.launch.helpers[node.function]
+        function = self.launch.device_functions[node.function]
         callers_state = self._frame, self.variables, machine.line, machine.shown_line
         frame = _CallFrame(shows_lines=function.name in self._functions_shown)
         self._frame = frame
@@ -225,15 +226,15 @@ class Interpreter(ExpressionEvaluator):
             raise Refusal("Only filling a slice of a fixed size with one number is supported.")
         for index in itertools.product(*map(range, view.shape)):
             self._spend()
-            element, _ = locate(view, index, wraps=False)
+            element, _ = locate(view, index, wraps_negative=False)
             self.machine.store(element, [value], mask)
 
     def _update(self, node: nodes.Update, mask: Mask) -> Mask:
         """Runs an update of an array's element, such as `C[i, j] += x`."""
-        view, in_bounds = self._locate(node.place, mask)
+        view, in_bounds = self._locate(node.target, mask)
         operand_type = node.operand.type
         [old] = self.machine.load(view, in_bounds)
-        if operand_type != node.place.type:
+        if operand_type != node.target.type:
             old = cast(old, operand_type)
         new = self.apply(node.operation, [old, self.value(node.operand, mask)], operand_type, mask)
         self.machine.store(view, [new], in_bounds)
@@ -352,7 +353,7 @@ class Interpreter(ExpressionEvaluator):
             self.assign(variable, value, mask)
         for update, total, left, right in recorded.products:
             self.enter(update)
-            value_type = update.place.type
+            value_type = update.target.type
             [old] = machine.load(total, mask)
             factors = [*machine.load(left, mask), *machine.load(right, mask)]
             product = self.apply(MULTIPLY, factors, value_type, mask)

@@ -7,10 +7,10 @@ finishes does not depend on the machine's speed or load.
 
 from ..refusal import Refusal
 
-MAX_THREADS = 1 << 18  # threads in the whole grid
+MAX_TRACED_THREADS = 1 << 18  # threads in the whole grid
 MAX_MATRIX_ELEMENTS = 1 << 20  # elements in each of A, B and C
 MAX_LOCAL_ELEMENTS = 4096  # elements in one local array
-MAX_HELD_ELEMENTS = 1 << 24  # elements in all blocks' shared arrays and all threads' local arrays
+MAX_SHARED_AND_LOCAL_ELEMENTS = 1 << 24  # in the arrays of all blocks and threads together
 
 # A statement costs one step for Python's overhead, and one more for each THREADS_PER_STEP threads,
 # whose arithmetic NumPy does.

@@ -27,8 +27,8 @@ class Loaded:
     buffer: Any  # the array's Buffer
     address: Any  # each thread's offset in the array, in elements
     # How many stores to that array came before the load. The load can have seen only
-    # `Lineage.stores[buffer][:after]`.
-    after: int
+    # `Lineage.stores[buffer][:stores_before]`.
+    stores_before: int
 
 
 @dataclass(slots=True)
@@ -66,7 +66,7 @@ class Shuffled:
     parts: list[Derivation]  # the values that every lane put into the shuffle
     # For each of the 32 lanes, which value it received. If that was `parts[i]` of lane `source`,
     # the entry is source * len(parts) + i.
-    places: Any
+    sources: Any
 
 
 @dataclass(slots=True)
@@ -77,7 +77,7 @@ class Stored:
     address: Any  # each thread's offset in the array, in elements
     mask: Any  # the threads that stored
     derivation: Derivation  # how the stored value was computed
-    adds: bool  # it is an atomic add, and does not overwrite the element
+    is_atomic_add: bool  # if not, it overwrites the element
 
 
 @dataclass

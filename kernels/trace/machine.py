@@ -34,9 +34,9 @@ from .events import (
     UnwrittenRead,
     Waited,
 )
-from .limits import MAX_HELD_ELEMENTS, MAX_LOCAL_ELEMENTS
+from .limits import MAX_LOCAL_ELEMENTS, MAX_SHARED_AND_LOCAL_ELEMENTS
 from .lineage import Derivation, Lineage, Loaded, Stored
-from .memory import View, whole
+from .memory import View, whole_view
 from .threads import Threads
 from .values import (
     DTYPES,
@@ -110,7 +110,7 @@ class Machine:
         # while a device function is being stepped over.
         self.line = self.shown_line = launch.kernel.line
         self.alive: Mask = True  # the threads that have not returned
-        self.groups: Value = 0  # how many groups of asynchronous copies each thread has committed
+        self.committed_groups: Value = 0  # of asynchronous copies, counted for each thread
         self.matrices: dict[Role, Buffer] = {}
         self.allocated: dict[object, Buffer] = {}  # shared and local arrays, by allocation site
         self._contents: dict[Buffer, _SharedOrGlobalContents] = {}
@@ -150,9 +150,9 @@ class Machine:
             if start is not None:
                 self._check_fits_dynamic_memory(buffer, start)
             self._add_array(site, buffer)
-        return whole(self.allocated[site])
+        return whole_view(self.allocated[site])
 
-    def dynamic(self, name: str, element: ElementType) -> View:
+    def dynamic_shared_array(self, name: str, element: ElementType) -> View:
         """Returns all of dynamic shared memory, which Numba declares as an array of size 0."""
         dynamic_bytes = self.launch.binding.dynamic_shared_bytes
         if not dynamic_bytes:
@@ -163,7 +163,7 @@ class Machine:
             self._add_array(_DYNAMIC_SITE, Buffer(name, "shared", shape, element, is_dynamic=True))
         if self.allocated[_DYNAMIC_SITE].element != element:
             raise Refusal("Dynamic shared memory with several element types is not supported.")
-        return whole(self.allocated[_DYNAMIC_SITE])
+        return whole_view(self.allocated[_DYNAMIC_SITE])
 
     def _check_fits_dynamic_memory(self, part: Buffer, start: Value) -> None:
         if type(start) is not int or start < 0 or start % DYNAMIC_ALIGNMENT:
@@ -219,10 +219,10 @@ class Machine:
         # Each block has its own instance of a shared array, and each thread of a local one.
         instances = {"shared": self.launch.grid.size, "local": self.launch.threads}
         elements = sum(buffer.size * instances[buffer.space] for buffer in self.allocated.values())
-        if self.has_values and elements > MAX_HELD_ELEMENTS:
+        if self.has_values and elements > MAX_SHARED_AND_LOCAL_ELEMENTS:
             raise Refusal(
                 f"The launch's shared and local arrays hold {elements:,} elements; the tracer's "
-                f"limit is {MAX_HELD_ELEMENTS:,}. Choose a smaller shape or grid."
+                f"limit is {MAX_SHARED_AND_LOCAL_ELEMENTS:,}. Choose a smaller shape or grid."
             )
 
     # Synchronisation. Lockstep needs none, so these only report events for the checks.
@@ -236,14 +236,15 @@ class Machine:
                 if not contents.is_fully_written:
                     contents.is_fully_written = bool(contents.last_writer.min() >= 0)
 
-    def commit(self, mask: Mask) -> None:
+    def commit_copies(self, mask: Mask) -> None:
         """Closes the current group of asynchronous copies of each thread in `mask`."""
-        self.groups = self.groups + mask  # a mask is 1 for its threads and 0 for the others
+        # A mask is 1 for its threads and 0 for the others.
+        self.committed_groups = self.committed_groups + mask
         self.emit(Committed(self.line, self.shown_line, mask))
 
-    def wait(self, pending_groups: Value, mask: Mask) -> None:
+    def wait_for_copies(self, pending_groups: Value, mask: Mask) -> None:
         """Waits until only the latest `pending_groups` groups of copies may still be in flight."""
-        self.emit(Waited(self.line, self.shown_line, mask, self.groups - pending_groups))
+        self.emit(Waited(self.line, self.shown_line, mask, self.committed_groups - pending_groups))
 
     # Loads and stores
 
@@ -291,8 +292,8 @@ class Machine:
             if self.has_values and mask is not False:
                 for i, value in enumerate(values):
                     self._scatter(buffer, address + i, value, mask, kind)
-            group = self.groups if is_async else None
-            self._report_access(kind, view, values, mask, group=group)
+            commit_group = self.committed_groups if is_async else None
+            self._report_access(kind, view, values, mask, commit_group=commit_group)
         elif type(address) is int and mask is True:  # the fast path: all threads, one address
             local = self._local_contents[buffer]
             elements = slice(address, address + len(values))
@@ -308,7 +309,7 @@ class Machine:
         view: View,
         values: list[Value],
         mask: Mask,
-        group: Value = None,
+        commit_group: Value = None,
         copy_target: Value = None,
     ) -> None:
         if mask is False or not self.has_listener:
@@ -322,8 +323,8 @@ class Machine:
             address=view.offset,
             values=list(map(plain, values)),
             origins=list(map(origin_of, values)),
-            group=group,
-            bound_for=copy_target,
+            commit_group=commit_group,
+            copy_target=copy_target,
         )
         self.emit(access)
 
@@ -341,7 +342,9 @@ class Machine:
         if self.follows_origins and contents.origins is not None:
             origin = contents.origins.take(flat_indices, mode="clip")
         if self.lineage:
-            derivation = Loaded(self.line, buffer, address, after=len(self.lineage.stores[buffer]))
+            derivation = Loaded(
+                self.line, buffer, address, stores_before=len(self.lineage.stores[buffer])
+            )
         value = contents.data.take(flat_indices, mode="clip")
         return self._with_provenance(buffer, value, origin, derivation)
 
@@ -359,7 +362,7 @@ class Machine:
             contents.data[flat_indices] = active(plain(value), mask)
         contents.last_writer[flat_indices] = active(self.threads.id, mask)
         if self.lineage:
-            store = Stored(self.line, address, mask, derivation_of(value), adds=is_atomic)
+            store = Stored(self.line, address, mask, derivation_of(value), is_atomic_add=is_atomic)
             self.lineage.stores[buffer].append(store)
         if self.follows_origins and buffer.space == "shared":
             contents.origins[flat_indices] = active(origin_of(value), mask)
@@ -412,7 +415,7 @@ def _matrix_buffer(launch: Launch, role: Role) -> Buffer:
         role,
         order=matrix.order,
         pitch=columns if matrix.order == "C" else rows,  # NumPy's order "C" is row-major
-        is_strided=matrix.is_strided,
+        first_axis_is_contiguous=matrix.first_axis_is_contiguous,
     )
 
 

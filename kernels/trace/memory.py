@@ -49,19 +49,19 @@ class View:
         return View(self.buffer, self.offset, shape, _row_major_strides(shape))
 
 
-def whole(buffer: Buffer) -> View:
+def whole_view(buffer: Buffer) -> View:
     """Returns the view of a whole array."""
-    is_column_major = buffer.is_strided
+    is_column_major = buffer.first_axis_is_contiguous
     strides = (1, buffer.shape[0]) if is_column_major else _row_major_strides(buffer.shape)
     return View(buffer, offset=0, shape=buffer.shape, strides=strides)
 
 
-def part(buffer: Buffer, offset: int, shape: tuple[int, ...]) -> View:
+def partial_view(buffer: Buffer, offset: int, shape: tuple[int, ...]) -> View:
     """Returns a view of `shape` that starts `offset` elements into an array, with its strides.
 
     A flat view is cut short at the array's end, so that an access past that is out of bounds.
     """
-    strides = whole(buffer).strides[-len(shape) :]
+    strides = whole_view(buffer).strides[-len(shape) :]
     if len(buffer.shape) == 1:
         [length] = shape
         shape = (max(0, min(length, buffer.size - offset)),)
@@ -76,10 +76,10 @@ def _row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def locate(view: View, index: tuple[Value, ...], wraps: bool) -> tuple[View, Mask]:
+def locate(view: View, index: tuple[Value, ...], wraps_negative: bool) -> tuple[View, Mask]:
     """Subscripts a view, and returns the result with the threads whose index is out of bounds.
 
-    `wraps` makes a negative index count from the end, as in Python.
+    `wraps_negative` makes a negative index count from the end, as in Python.
 
     The returned mask is the object `False` in the common case, where no index was out of bounds or
     negative. Otherwise it is a NumPy value, even if wrapping left no thread out of bounds. So the
@@ -97,7 +97,7 @@ def locate(view: View, index: tuple[Value, ...], wraps: bool) -> tuple[View, Mas
             strides.append(stride)
             subscript = start
         elif not _is_surely_inside(subscript, length):
-            if wraps:
+            if wraps_negative:
                 subscript = _wrapped(subscript, length)
             outside = outside | np.logical_or(subscript < 0, subscript >= length)
         # Not multiplying by 1 saves a pass over an array with an element for each thread.

@@ -33,7 +33,7 @@ class Cost(NamedTuple):
     conflicts: Ints  # the extra wavefronts that are due to bank conflicts
 
 
-def lanes_of(access: Access, threads: Threads) -> Ints:
+def lane_addresses(access: Access, threads: Threads) -> Ints:
     """Returns the `lanes` array of an access."""
     width = access.width  # the elements that each lane moves
     address = access.address if width == 1 else access.address // width
@@ -88,7 +88,7 @@ class Meter:
     def add(self, access: Access) -> Cost:
         """Adds an access to the totals, and returns its cost."""
         counts = self.counts
-        lanes = lanes_of(access, self.threads)
+        lanes = lane_addresses(access, self.threads)
         if access.buffer.space == "shared":
             cost = self._banks.cost(lanes, access.bytes, access.writes)
             counts.shared_conflict_wavefronts += self._launch_total(cost.conflicts)
@@ -116,7 +116,7 @@ class Meter:
         These are the sectors touched, except for the load of an asynchronous copy (cp.async). The
         count for that depends also on where in shared memory the data goes.
         """
-        copy_target = load.bound_for  # an address in shared memory, or None for an ordinary load
+        copy_target = load.copy_target  # an address in shared memory, or None for an ordinary load
         if copy_target is None:
             return sectors_touched
         targets = self.threads.lanes(copy_target // load.width, load.mask)
@@ -129,7 +129,7 @@ class Meter:
 
     def _launch_total(self, per_warp: np.ndarray) -> int:
         """Returns the total over the whole launch of a count that is given for each traced warp."""
-        warps_per_block = self.threads.warps
+        warps_per_block = self.threads.warps_per_block
         if len(per_warp) == warps_per_block:  # one block's counts, which hold for every block
             return sum(per_warp.tolist()) * self._total_blocks
         per_block = per_warp.reshape(-1, warps_per_block).sum(axis=1)

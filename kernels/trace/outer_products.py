@@ -116,7 +116,7 @@ def _is_allowed_in_outer_product(node: nodes.Node) -> bool:
         case nodes.Update(
             operand=nodes.Call(operation=operation, arguments=[nodes.Index(), nodes.Index()])
         ):
-            return operation is MULTIPLY and node.place.type == node.operand.type
+            return operation is MULTIPLY and node.target.type == node.operand.type
         case nodes.Assign(targets=[nodes.Variable()], value=value):
             return not any(type(part) is nodes.Index for part in nodes.walk(value))
         case nodes.Statement():

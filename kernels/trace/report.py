@@ -13,7 +13,7 @@ from .findings import (
     FindingKind,
     WrongCell,
 )
-from .limits import MAX_HELD_ELEMENTS, MAX_MATRIX_ELEMENTS, MAX_THREADS
+from .limits import MAX_MATRIX_ELEMENTS, MAX_SHARED_AND_LOCAL_ELEMENTS, MAX_TRACED_THREADS
 from .result import Trace
 from .run import trace
 from .scale import count
@@ -85,8 +85,8 @@ def _is_small_enough_to_trace(choice: Choice, launch: Launch) -> bool:
     lanes = math.prod(choice.tiles) * max(launch.block.size, LANES)  # a small block costs a warp
     return (
         lanes * products_per_thread <= MAX_TRACED_PRODUCTS
-        and launch.grid.size * choice.shared_bytes <= MAX_HELD_ELEMENTS
+        and launch.grid.size * choice.shared_bytes <= MAX_SHARED_AND_LOCAL_ELEMENTS
         and products_per_thread <= MAX_TRACED_PRODUCTS_PER_THREAD
-        and launch.threads <= MAX_THREADS
+        and launch.threads <= MAX_TRACED_THREADS
         and max(M * K, K * N, M * N) <= MAX_MATRIX_ELEMENTS
     )

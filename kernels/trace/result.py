@@ -31,7 +31,7 @@ class Trace:
     buffers: tuple[Buffer, ...]  # descriptions of A, B and C, and then of the shared arrays
     # The assignments, accesses, products and barriers in order. Empty unless traced with `log`.
     events: tuple[Event, ...]
-    is_whole: bool  # `events` has every event, and was not cut short by the limit on its size
+    has_all_events: bool  # false if `events` was cut short by the limit on its size
     costs: Mapping[Access, Cost]  # the sectors or bank passes of each access in `events`
     counts: Counts  # the totals of those costs over the whole run, even beyond `events`
     findings: list[Finding]  # mistakes and slow patterns. Empty unless traced with `check`.
@@ -48,10 +48,10 @@ class Trace:
         return [finding for finding in self.findings if finding.is_error]
 
     @property
-    def wrong(self) -> np.ndarray:
+    def wrong_cells(self) -> np.ndarray:
         """A mask of the cells of C that differ from the reference result."""
         return self.launch.problem.wrong_cells(self.inputs, self.C)
 
     @property
     def correct(self) -> bool:
-        return not self.wrong.any()
+        return not self.wrong_cells.any()

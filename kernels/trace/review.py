@@ -6,7 +6,8 @@ the final C. It lists causes before effects, and *folds* an error that only repe
 another, so that the user sees it under that other error.
 
 A *moment* is an index into a launch's events. A wrong cell's *account* lists what was summed into
-it, and exists only if the run recorded how values were computed.
+it, and exists only if the run recorded its *lineage*, which is how each value was computed. A run's
+`writers["C"]` has the thread that last stored each cell of C, or -1.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,8 +31,8 @@ from .cell_facts import (
 from .cells import account_of
 from .checks import Checks
 from .events import UnwrittenRead
-from .facts import AfterFlaw, Element, IndexOutOfBounds, Need, ReadOfGarbage
-from .findings import ERRORS, Facts, Finding, FindingKind, Stated, WrongCell
+from .facts import AfterFlaw, Element, IndexOutOfBounds, NeededElement, ReadOfGarbage
+from .findings import ERROR_KINDS, Facts, Finding, FindingKind, Stated, WrongCell
 from .result import Trace
 from .structure import line_that_makes_integers, lines_storing_to, loop_lines_around, nodes_in
 
@@ -84,7 +85,7 @@ def findings_of(launches: Sequence[CheckedLaunch]) -> list[Finding]:
         kinds_seen.add(error.kind)
     errors.sort(key=lambda error: error.is_folded)
 
-    notes = [finding for finding in last.checks.found.values() if not finding.is_error]
+    notes = [finding for finding in last.checks.findings.values() if not finding.is_error]
     slow_patterns = last.checks.speed.findings() if last.checks.speed else []
     return [*errors, *notes, *slow_patterns]
 
@@ -96,11 +97,11 @@ class _Review:
         self.launches = launches
         self.final = launches[-1].run  # whose C is the result
         self.stored = np.logical_or.reduce([checked.stored for checked in launches])
-        self.wrong = self.final.wrong & self.stored
+        self.wrong = self.final.wrong_cells & self.stored
         self.overruns_c = any(
             finding.kind is FindingKind.OUT_OF_BOUNDS and finding.role == "C"
             for checked in launches
-            for finding in checked.checks.found.values()
+            for finding in checked.checks.findings.values()
         )
         # The launches that stored the first wrong cell, and its account in the last of them.
         self.storing_launches: list[CheckedLaunch] = []
@@ -143,10 +144,10 @@ class _Review:
     # Errors at an event of one launch
 
     def _errors_during(self, checked: CheckedLaunch) -> list[Finding]:
-        errors = [finding for finding in checked.checks.found.values() if finding.is_error]
+        errors = [finding for finding in checked.checks.findings.values() if finding.is_error]
         if self.wrong.any():
             errors += self._unwritten_reads(checked)
-        errors.sort(key=lambda error: (ERRORS.index(error.kind), error.moment))
+        errors.sort(key=lambda error: (ERROR_KINDS.index(error.kind), error.moment))
         reader = self._whole_account_in(checked)
         for position, error in enumerate(errors):
             if isinstance(error.facts, IndexOutOfBounds):
@@ -231,8 +232,8 @@ class _Review:
             detail = NoStoreReached(name)
         elif is_diagonal and min(self.stored.shape) > 1:
             detail = OnlyDiagonalStored()
-        elif checks.overlap:
-            detail = checks.overlap
+        elif checks.blocks_overlap:
+            detail = checks.blocks_overlap
         elif len(self.launches) == 1:
             detail = LaunchSize(launch.grid, launch.block)
 
@@ -300,6 +301,7 @@ class _Review:
             thread=int(run.writers["C"][row, col]),
             lines=suspects,
             cell=cell,
+            # An error "spoils lockstep" if it is a race that can make even the traced C wrong.
             is_folded=any(is_effect or error.spoils_lockstep for error in other_errors),
         )
 
@@ -315,13 +317,13 @@ def _distinct(lines: Iterable[int]) -> tuple[int, ...]:
     return tuple(line for line in dict.fromkeys(lines) if line)
 
 
-def _need_at(line: int, element: Element, reader: AccountReader | None) -> Need | None:
+def _need_at(line: int, element: Element, reader: AccountReader | None) -> NeededElement | None:
     """Returns what the wrong cell needed, if it got garbage by reading `element` on `line`."""
     if not reader:
         return None
     substitution = reader.first_substitution(GARBAGE_KINDS)
     if substitution and (substitution.factor.line, substitution.factor.element) == (line, element):
-        return Need(reader.cell, substitution.due)
+        return NeededElement(reader.cell, substitution.due)
     return None
 
 

@@ -20,7 +20,7 @@ from ..tree.types import FLOAT32, FLOAT64, Array, ElementType
 from .checks import Checks, FoundError
 from .events import Access, Counts, Event, Hazard
 from .interpreter import Interpreter
-from .limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, STATEMENTS_PER_MATRIX_COPY, Budget
+from .limits import MAX_MATRIX_ELEMENTS, MAX_TRACED_THREADS, STATEMENTS_PER_MATRIX_COPY, Budget
 from .lineage import Lineage
 from .machine import Machine
 from .meter import Cost, Meter
@@ -97,10 +97,10 @@ def _probing_matrices(shape: Shape, has_halves: bool, has_negatives: bool) -> li
 
 def _refuse_if_too_large(launch: Launch) -> None:
     M, N, K = launch.shape
-    if max(M * K, K * N, M * N) > MAX_MATRIX_ELEMENTS or launch.threads > MAX_THREADS:
+    if max(M * K, K * N, M * N) > MAX_MATRIX_ELEMENTS or launch.threads > MAX_TRACED_THREADS:
         raise Refusal(
             f"{launch.shape} with {launch.threads:,} threads is too large to trace: the limits are "
-            f"{MAX_MATRIX_ELEMENTS:,} elements a matrix and {MAX_THREADS:,} threads. "
+            f"{MAX_MATRIX_ELEMENTS:,} elements a matrix and {MAX_TRACED_THREADS:,} threads. "
             "Mistakes show best on a small ragged shape such as 50x70x33."
         )
 
@@ -189,7 +189,7 @@ def trace(
     race or divergent barrier, and does not look for slow patterns.
     `budget` limits the steps of all the launches together.
     """
-    inputs = _rounded(inputs or probing_inputs(launch), launch.inputs)
+    inputs = _rounded(inputs or probing_inputs(launch), launch.input_type)
     launches = _in_running_order(launch)
     matrices = _initial_matrices(launches[0], inputs)
     counts = Counts()
@@ -233,7 +233,7 @@ def trace(
             writers=writers,
             buffers=(*machine.matrices.values(), *machine.shared),
             events=tuple(recorder.events),
-            is_whole=recorder.moment == len(recorder.events),
+            has_all_events=recorder.moment == len(recorder.events),
             costs=recorder.costs,
             counts=counts,
             findings=[],

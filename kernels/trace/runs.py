@@ -31,33 +31,33 @@ from .threads import Threads
 class Runs:
     """How the sequence of K steps is cut into the blocks' runs."""
 
-    steps: int  # the K steps in one tile
+    steps_per_tile: int
     # The first step of each run, in order, and then the end of the last run: [0, 4, 8, 12] in the
     # Stream-K example. If every tile is cut in the same places, `cuts` covers only the first tile,
     # and a step is looked up in it modulo `cuts[-1]`.
     cuts: Ints
 
     @property
-    def are_alike(self) -> bool:
+    def tiles_are_cut_alike(self) -> bool:
         """Whether every tile is cut in the same places."""
-        return self.cuts[-1] == self.steps
+        return self.cuts[-1] == self.steps_per_tile
 
     @property
-    def longest(self) -> int:
+    def most_steps(self) -> int:
         """The most K steps that one block takes."""
         return int(np.diff(self.cuts).max())
 
     @property
     def most_tiles(self) -> int:
         """The most tiles that one block works on."""
-        first_tiles = self.cuts[:-1] // self.steps
-        last_tiles = (self.cuts[1:] - 1) // self.steps
+        first_tiles = self.cuts[:-1] // self.steps_per_tile
+        last_tiles = (self.cuts[1:] - 1) // self.steps_per_tile
         return int((last_tiles - first_tiles).max()) + 1
 
-    def sharers(self, tiles: Ints) -> Ints:
+    def blocks_per_tile(self, tiles: Ints) -> Ints:
         """Returns how many blocks add to each of the given tiles."""
-        first_steps = tiles * self.steps % self.cuts[-1]
-        cuts_before_end = self.cuts.searchsorted(first_steps + self.steps)
+        first_steps = tiles * self.steps_per_tile % self.cuts[-1]
+        cuts_before_end = self.cuts.searchsorted(first_steps + self.steps_per_tile)
         cuts_up_to_start = self.cuts.searchsorted(first_steps + 1)
         cuts_inside_tile = cuts_before_end - cuts_up_to_start
         return cuts_inside_tile + 1
@@ -109,7 +109,7 @@ def _first_loads(choice: Choice, blocks: Ints) -> tuple[Ints, Ints]:
     # To save time, similar choices share one typed tree. The sampler, an interpreter that runs only
     # a few iterations of each loop, replaces that tree's constants by this choice's `constants`.
     launch, constants = choice.launch_to_sample()
-    threads = Threads(launch.block, launch.grid, blocks, each=1)  # one thread of each block
+    threads = Threads(launch.block, launch.grid, blocks, threads_per_block=1)
     addresses: dict[str, Ints] = {}
 
     def on_event(event: Event) -> None:

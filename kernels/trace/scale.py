@@ -131,16 +131,17 @@ def _class_sizes(rows: _ReducedAxis, columns: _ReducedAxis) -> np.ndarray:
 def _blocks_by_class(runs: Runs, rows: _ReducedAxis, columns: _ReducedAxis) -> np.ndarray:
     """Returns, for each tile of the small launch, how many blocks add to the tiles like it.
 
-    The iterations of the main loop are numbered through all tiles, `runs.steps` to a tile.
+    The iterations of the main loop are numbered through all tiles, `runs.steps_per_tile` to a tile.
     `runs.cuts` has the numbers at which one block's share of them ends and the next block's starts.
     """
     class_sizes = _class_sizes(rows, columns)
-    cuts_inside_tiles = runs.cuts[runs.cuts % runs.steps > 0]  # each gives its tile one more block
-    if runs.are_alike:  # every tile is cut like the first, which is all that `cuts` then covers
+    # Each cut inside a tile gives that tile one more block.
+    cuts_inside_tiles = runs.cuts[runs.cuts % runs.steps_per_tile > 0]
+    if runs.tiles_are_cut_alike:  # `cuts` then covers only the first tile
         return class_sizes * (1 + len(cuts_inside_tiles))
     real_tiles_across = len(columns.stand_ins)
     small_tiles_across = columns.stand_ins[-1] + 1
-    tile_row, tile_column = np.divmod(cuts_inside_tiles // runs.steps, real_tiles_across)
+    tile_row, tile_column = np.divmod(cuts_inside_tiles // runs.steps_per_tile, real_tiles_across)
     small_tiles = rows.stand_ins[tile_row] * small_tiles_across + columns.stand_ins[tile_column]
     return class_sizes + np.bincount(small_tiles, minlength=len(class_sizes))
 

@@ -2,6 +2,11 @@
 
 The patterns are uncoalesced accesses, bank conflicts, stores to C on every trip of a loop, and
 arithmetic in float64. A *moment* is an index into the run's events.
+
+An access's `Cost` has an element for each warp: `total` is its sectors of global memory or its
+wavefronts (passes over the banks) of shared memory, and `conflicts` is its extra wavefronts.
+`lane_addresses` gives a row of 32 addresses for each warp, with -1 for an idle lane. The unit of
+those addresses is what one lane moves, which is `access.width` elements or `access.bytes` bytes.
 """
 
 from collections import Counter
@@ -13,7 +18,7 @@ from ..tree.operations import AccessKind
 from .events import Access, Float64
 from .facts import Float64Arithmetic, SameBank, ScatteredLanes, StoreOnEveryTrip
 from .findings import Facts, Finding, FindingKind
-from .meter import Cost, lanes_of
+from .meter import Cost, lane_addresses
 from .threads import Threads
 
 BANK_BYTES = 4
@@ -62,7 +67,9 @@ class SpeedChecks:
 
     def _add_waste(self, key: _Key, cycles_per_warp: np.ndarray) -> None:
         """Adds to a line's cost. If only one block's warps are given, all blocks are alike."""
-        blocks = self.threads.grid.size if len(cycles_per_warp) == self.threads.warps else 1
+        blocks = (
+            self.threads.grid.size if len(cycles_per_warp) == self.threads.warps_per_block else 1
+        )
         self._wasted_cycles[key] += int(cycles_per_warp.sum()) * blocks
 
     def _report(self, key: _Key, thread: int, facts: Facts) -> None:
@@ -71,7 +78,7 @@ class SpeedChecks:
 
     def _thread_at(self, warp: int, lane: int) -> int:
         """Returns the number of a thread, given its lane and its warp's number in the launch."""
-        block, warp_in_block = divmod(warp, self.threads.warps)
+        block, warp_in_block = divmod(warp, self.threads.warps_per_block)
         return block * self.threads.block.size + warp_in_block * LANES + lane
 
     def _check_coalescing(self, access: Access, cost: Cost) -> None:
@@ -79,7 +86,7 @@ class SpeedChecks:
         sectors = cost.total
         if sectors.max() < 3:  # too few to be more than twice what is needed
             return
-        lanes = lanes_of(access, self.threads)
+        lanes = lane_addresses(access, self.threads)
         needed = (distinct(lanes) * access.bytes + SECTOR_BYTES - 1) // SECTOR_BYTES
         active_pairs = (lanes[:, 1:] >= 0) & (lanes[:, :-1] >= 0)  # of neighbouring lanes
         jumps = active_pairs & (np.abs(np.diff(lanes)) * access.bytes >= SECTOR_BYTES // 2)
@@ -109,7 +116,7 @@ class SpeedChecks:
 
     def _check_repeated_store(self, access: Access, cost: Cost) -> None:
         """Reports a line that stores to the same cells of C three times running."""
-        lanes = lanes_of(access, self.threads)
+        lanes = lane_addresses(access, self.threads)
         repeats = 0
         if access.line in self._latest_stores:
             previous_lanes, previous_repeats = self._latest_stores[access.line]
@@ -139,7 +146,7 @@ class SpeedChecks:
         buffer = access.buffer
         warp = int(np.argmax(cost.conflicts))
         passes = cost.total[warp]
-        lanes = lanes_of(access, self.threads)[warp]
+        lanes = lane_addresses(access, self.threads)[warp]
         addresses = np.where(lanes >= 0, lanes * access.width, -1)
         banks = lanes * access.bytes // BANK_BYTES % BANKS
         # A matrix with an element for each pair of lanes.
@@ -161,7 +168,9 @@ class SpeedChecks:
 
     def _check_float64(self, event: Float64) -> None:
         key = FindingKind.FLOAT64, event.line
-        self._add_waste(key, np.full(self.threads.warps, FLOAT64_EXTRA_CYCLES * event.flops))
+        self._add_waste(
+            key, np.full(self.threads.warps_per_block, FLOAT64_EXTRA_CYCLES * event.flops)
+        )
         if key not in self._findings:
             thread = self.threads.first(event.mask)
             self._report(key, thread, Float64Arithmetic(self.threads.position(thread)))

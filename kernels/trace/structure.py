@@ -2,7 +2,6 @@
 
 The tracer uses the effects to decide which loops it can skip or run only in part, and which device
 functions the animation steps into. A few more queries find lines that a finding should point at.
-A launch's *helpers* are its device functions.
 """
 
 from enum import Flag, auto
@@ -34,7 +33,7 @@ Effects = dict[nodes.Node, Effect]  # the effects of the body of each function a
 
 
 def _functions_of(launch: Launch) -> tuple[nodes.Function, ...]:
-    return *launch.helpers.values(), launch.kernel  # callees come before their callers
+    return *launch.device_functions.values(), launch.kernel  # callees come before their callers
 
 
 # Many launches share one tree, so the tree is the key of these caches. A server uses threads.
@@ -53,20 +52,20 @@ def effects_in(launch: Launch) -> Effects:
     return analysis.effects
 
 
-def followed_helpers(launch: Launch) -> set[str]:
+def device_functions_stepped_into(launch: Launch) -> set[str]:
     """Returns the names of the device functions whose lines the animation steps through.
 
     The animation steps into a call only if the kernel's main work is there: if the function has a
     barrier, or has a loop while the kernel itself has none.
     """
-    if not launch.helpers:
+    if not launch.device_functions:
         return set()
     effects = effects_in(launch)
     signs_of_main_work = Effect.BARRIER
     if not any(isinstance(node, nodes.For | nodes.While) for node in nodes.walk(launch.kernel)):
         signs_of_main_work |= Effect.LOOPS
-    helpers = launch.helpers.items()
-    return {name for name, helper in helpers if effects[helper] & signs_of_main_work}
+    device_functions = launch.device_functions.items()
+    return {name for name, function in device_functions if effects[function] & signs_of_main_work}
 
 
 def register_only_loops(launch: Launch) -> set[nodes.Node]:
@@ -125,7 +124,7 @@ class _EffectAnalysis:
     """Walks one function after another, and notes the effects of each loop that it passes."""
 
     def __init__(self, launch: Launch) -> None:
-        self._helpers = launch.helpers
+        self._device_functions = launch.device_functions
         self.effects: Effects = {}
 
     def of_block(self, body: nodes.Block) -> Effect:
@@ -155,7 +154,7 @@ class _EffectAnalysis:
         effects = Effect.NOTHING
         for node in nodes.walk(root):
             if type(node) is nodes.Invoke:
-                callee_effects = self.effects[self._helpers[node.function]]
+                callee_effects = self.effects[self._device_functions[node.function]]
                 # A `return` in the callee does not leave the caller.
                 effects |= callee_effects & ~(Effect.EXITS_EARLY | Effect.RETURNS)
             elif type(node) is nodes.Index and isinstance(node.array.type, Array):
@@ -180,7 +179,7 @@ def _targets_written(node: nodes.Node) -> tuple[nodes.Expression, ...]:
     if type(node) is nodes.Call and node.operation.access not in (None, AccessKind.LOAD):
         return node.arguments[:1]  # a vector store or an atomic add writes its first operand
     if type(node) is nodes.Update:
-        return (node.place,)
+        return (node.target,)
     if type(node) is nodes.Assign:
         return node.targets
     return ()

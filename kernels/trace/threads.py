@@ -24,19 +24,23 @@ class Threads:
     """
 
     def __init__(
-        self, block: Dim, grid: Dim, blocks: Ints | None = None, each: int | None = None
+        self,
+        block: Dim,
+        grid: Dim,
+        blocks: Ints | None = None,
+        threads_per_block: int | None = None,
     ) -> None:
-        """Covers the whole launch, unless `blocks` or `each` narrows it to a sample.
+        """Covers the whole launch, unless `blocks` or `threads_per_block` narrows it to a sample.
 
-        `blocks` has the flat indices of the blocks to run. `each` is how many of a block's
-        threads to run, from the first.
+        `blocks` has the flat indices of the blocks to run. `threads_per_block` is how many of a
+        block's threads to run, from the first.
         """
         self.block = block
         self.grid = grid
-        self.warps = math.ceil(block.size / LANES)  # the warps in one block
+        self.warps_per_block = math.ceil(block.size / LANES)
         # The threads' flat indices in a block form a row, and the blocks' form a column, so that
         # arithmetic on the two broadcasts to `shape`.
-        self.in_block = np.arange(each or block.size)[None, :]
+        self.in_block = np.arange(threads_per_block or block.size)[None, :]
         block_ids = np.arange(grid.size) if blocks is None else blocks
         self.block_id = block_ids[:, None]
         self.shape = (self.block_id.size, self.in_block.size)
@@ -110,7 +114,7 @@ class Threads:
         """
         masked_address = address if mask is True else np.where(mask, address, -1)
         addresses = np.atleast_2d(masked_address)  # a row for each block, or one for all blocks
-        rows = np.full((len(addresses), self.warps * LANES), -1, self._address_dtype)
+        rows = np.full((len(addresses), self.warps_per_block * LANES), -1, self._address_dtype)
         rows[:, : self.block.size] = addresses
         return rows.reshape(-1, LANES)  # type: ignore[return-value]
 

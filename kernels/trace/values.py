@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ..tree.operations import MAX_INTEGER, Operation
+from ..tree.operations import INT64_LIMIT, Operation
 from ..tree.types import ELEMENT_TYPES, ElementType, Group, Type
 from .lineage import Selected
 from .origins import NOWHERE
@@ -90,7 +90,7 @@ def compute(operation: Operation, operands: list[Value]) -> Value:
     except ZeroDivisionError:  # Python's numbers raise this, but NumPy's do not
         result = operation.meaning(*map(np.asarray, operands))
     if type(result) is int:  # Python's integers are unbounded, so wrap to a signed 64 bits
-        return (result + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
+        return (result + INT64_LIMIT) % (2 * INT64_LIMIT) - INT64_LIMIT
     if type(result) is tuple:
         return tuple(map(_python_scalar, result))
     return _python_scalar(result)

@@ -18,9 +18,9 @@ from .types import ElementType
 from .vocabulary import Vocabulary
 
 # CUDA's limits on a launch.
-MAX_THREADS = 1024  # threads in a block
+MAX_BLOCK_THREADS = 1024
 MAX_SHARED_BYTES = 48 * 1024  # shared memory for a block, unless the kernel opts in to more
-MAX_DYNAMIC_BYTES = 227 * 1024  # dynamic shared memory for a block that opts in, on an H100
+MAX_DYNAMIC_SHARED_BYTES = 227 * 1024  # for a block that opts in, on an H100
 MAX_BLOCK_Z = 64  # the largest blockDim.z
 MAX_GRID_Y = 65_535  # the largest gridDim.y, and also the largest gridDim.z
 
@@ -43,7 +43,7 @@ class Dim(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Number:
+class ScalarParameter:
     """A scalar parameter of a kernel, and the value that is passed for it."""
 
     name: str  # as the kernel spells it, such as "numARows"
@@ -61,14 +61,14 @@ class Number:
 class Binding(Problem):
     """A kernel's arguments, block and grid. The base class has the shape and the matrices."""
 
-    numbers: tuple[Number, ...]  # the scalar parameters
+    scalars: tuple[ScalarParameter, ...]
     block: Dim
     grid: Dim
     dynamic_shared_bytes: int = 0
 
-    def factor(self, role: str) -> Number | None:
+    def factor(self, role: str) -> ScalarParameter | None:
         """Returns the parameter that is "alpha" or "beta", if the kernel has one."""
-        return next((number for number in self.numbers if number.role == role), None)
+        return next((scalar for scalar in self.scalars if scalar.role == role), None)
 
     def alpha_beta(self, alpha: float, beta: float) -> tuple[float, float]:
         """Returns the alpha and beta to run with, given the values that the caller would like.
@@ -109,14 +109,14 @@ class Launch:
 
     text: str  # the source that the tree's line numbers refer to
     kernel: Function
-    helpers: Mapping[str, Function]  # the device functions by name, with callees before callers
+    device_functions: Mapping[str, Function]  # by name, with callees before callers
     binding: Binding
     _: KW_ONLY
     vocabulary: Vocabulary  # the source language's terms for messages, such as "__syncthreads()"
     fastmath: bool = False  # the compiler may reorder floating-point arithmetic
-    bounds: tuple[int, ...] = ()  # __launch_bounds__: threads in a block, then blocks on an SM
+    launch_bounds: tuple[int, ...] = ()  # to compile with: threads in a block, then blocks on an SM
     # The text's own limit on a block's threads, from `__launch_bounds__` or `launch_bounds=`.
-    max_threads: int | None = None
+    declared_max_threads: int | None = None
     # Kernels that are launched before this one on the same matrices, such as one that scales C.
     earlier: tuple["Launch", ...] = ()
     flaws: tuple[Flaw, ...] = ()
@@ -144,10 +144,10 @@ class Launch:
         return self.block.size * self.grid.size
 
     @property
-    def inputs(self) -> ElementType:
+    def input_type(self) -> ElementType:
         """The type of the elements of A and B."""
         return self.binding.matrices["A"].element
 
     def nodes(self) -> Iterator[Node]:
         """Yields every node of the kernel and of its device functions."""
-        return walk(*self.helpers.values(), self.kernel)
+        return walk(*self.device_functions.values(), self.kernel)

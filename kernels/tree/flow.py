@@ -128,11 +128,11 @@ class FlowAnalysis:
         self.occurrences = Occurrences()
         self.accesses: list[AbstractView] = []  # the elements of matrices that are read or written
         self.limits: list[Limit] = []
-        self._helpers = launch.helpers
+        self._device_functions = launch.device_functions
         self._calls = 0
         self._returned: AbstractValue = UNKNOWN  # the result of the current function, so far
         self._variables: dict[str, AbstractValue] = {
-            number.name: _named(number.name) for number in launch.binding.numbers
+            scalar.name: _named(scalar.name) for scalar in launch.binding.scalars
         }
         for matrix in launch.binding.matrices.values():
             self._variables[matrix.name] = _whole_array(matrix.name, len(matrix.shape))
@@ -149,7 +149,7 @@ class FlowAnalysis:
                     for target in node.targets:
                         self._assign(target, value)
                 case nodes.Update():
-                    self._assign(node.place, self._evaluate(node.operand))
+                    self._assign(node.target, self._evaluate(node.operand))
                 case nodes.If():
                     self._evaluate(node.test)
                     self._block(node.body + node.otherwise)
@@ -251,7 +251,7 @@ class FlowAnalysis:
             case nodes.Logical():
                 return _joined(self._evaluate(node.left), self._evaluate(node.right))
             case nodes.Allocate(type=Array(rank=rank)):
-                return self._allocate(node.sides, rank)
+                return self._allocate(node.shape, rank)
             case nodes.Index():
                 view = self._subscript(node)
                 if view.free_axes:
@@ -266,7 +266,7 @@ class FlowAnalysis:
     def _item(self, node: nodes.Item) -> AbstractValue:
         """Evaluates an item of a tuple. Only a constant index is followed."""
         items = self._evaluate(node.group)
-        index = nodes.as_written(node.index)
+        index = nodes.without_implicit_casts(node.index)
         position = index.value if isinstance(index, nodes.Constant) else None
         if type(items) is tuple and type(position) is int and -len(items) <= position < len(items):
             return items[position]
@@ -286,7 +286,7 @@ class FlowAnalysis:
         return array
 
     def _invoke(self, node: nodes.Invoke) -> AbstractValue:
-        callee = self._helpers[node.function]
+        callee = self._device_functions[node.function]
         arguments = [self._evaluate(argument) for argument in node.arguments]
         self._calls += 1
         caller_variables = self._variables
@@ -330,7 +330,7 @@ class FlowAnalysis:
 
     def _call(self, node: nodes.Call) -> AbstractValue:
         operation = node.operation
-        if operation.takes is Takes.POSITION:
+        if operation.takes is Takes.POSITION:  # such as threadIdx.x
             return self._position(operation.name)
         if operation.access not in (None, AccessKind.LOAD):
             element = node.arguments[0]

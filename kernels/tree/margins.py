@@ -21,4 +21,4 @@ class SourceNotes:
     # The module's constants as assignments, such as `THREADS = BM * BN`. They include BLOCK and
     # GRID, the dimensions that the kernel is launched with.
     constants: tuple[Assign, ...] = ()
-    bounds: tuple[str, ...] = ()  # the text of each argument of the kernel's `launch_bounds`
+    launch_bounds: tuple[str, ...] = ()  # the text of each of the kernel's launch bounds

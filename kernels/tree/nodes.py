@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
-from .operations import Operation, named
-from .types import LITERALS, Group, Type
+from .operations import Operation, operation_named
+from .types import LITERAL_TYPES, Group, Type
 
 T = TypeVar("T")
 
@@ -73,7 +73,7 @@ class Call(Expression):
 class Invoke(Expression):
     """A call of a device function, which was specialised for the types of these arguments."""
 
-    function: str  # the name of the specialised function, a key of `Launch.helpers`
+    function: str  # the name of the specialised function, a key of `Launch.device_functions`
     arguments: tuple[Expression, ...]
 
 
@@ -125,7 +125,7 @@ class Allocate(Expression):
     name: str
     # The array's shape: an integer or a tuple of integers. As in Numba, a shared array of size 0
     # stands for the whole of dynamic shared memory.
-    sides: Expression
+    shape: Expression
     alignment: int | None  # in bytes
     # For an array that is carved out of dynamic shared memory, its offset there in bytes.
     start: Expression | None = None
@@ -145,7 +145,7 @@ class Index(Expression):
 
     array: Expression
     indices: tuple[Expression | Slice, ...]
-    wraps: bool  # whether -1 is the last element, rather than out of bounds
+    wraps_negative: bool  # whether -1 is the last element, rather than out of bounds
     label: str  # the array as its author wrote it, for messages
 
 
@@ -163,7 +163,7 @@ class Assign(Statement):
 
     targets: tuple[Expression, ...]  # each a Variable, an Index or a Pack of them
     value: Expression
-    compound: bool = False  # written as `x += y`
+    is_compound: bool = False  # written as `x += y`
 
 
 @_node
@@ -173,7 +173,7 @@ class Update(Statement):
     The indices are evaluated once, and the arithmetic is done in the operand's type.
     """
 
-    place: Index  # the element that is updated
+    target: Index  # the element that is updated
     operation: Operation
     operand: Expression
 
@@ -289,7 +289,7 @@ def walk(*nodes: Node) -> Iterator[Node]:
 
 def literal(value: bool | int | float, line: int) -> Constant:
     """Builds a constant with the type that Numba gives such a literal."""
-    return Constant(line, LITERALS[type(value)], value)
+    return Constant(line, LITERAL_TYPES[type(value)], value)
 
 
 def pack(line: int, *items: Expression) -> Pack:
@@ -299,12 +299,12 @@ def pack(line: int, *items: Expression) -> Pack:
 
 def call(name: str, line: int, *arguments: Expression) -> Call:
     """Builds a call of the operation with this name, such as "add", without inserting casts."""
-    operation = named(name)
+    operation = operation_named(name)
     result_type = operation.gives(*(argument.type for argument in arguments))
     return Call(line, result_type, operation, arguments)
 
 
-def as_written(value: Expression) -> Expression:
+def without_implicit_casts(value: Expression) -> Expression:
     """Returns an expression as its author wrote it, with its outer implicit casts removed."""
     while isinstance(value, Cast) and value.implicit:
         value = value.value

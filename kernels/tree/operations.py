@@ -23,14 +23,14 @@ from .types import (
     BOOL,
     FLOAT32,
     INT64,
-    NOTHING,
+    VOID,
     ElementType,
     Group,
     Type,
 )
 
-MAX_INTEGER = 1 << 63  # the first number that a signed 64-bit integer cannot hold
-TOO_LARGE = "This number does not fit the 64 bits of a GPU integer."
+INT64_LIMIT = 1 << 63  # the first number that a signed 64-bit integer cannot hold
+INT64_OVERFLOW_MESSAGE = "This number does not fit the 64 bits of a GPU integer."
 
 
 class Takes(Enum):
@@ -81,14 +81,14 @@ class Operation:
     meaning: Callable[..., Any] = lambda *operands: None
     takes: Takes = Takes.NUMBERS
     gives: Callable[..., Type] = _first_operand_type  # the result's type, from the operands' types
-    arguments: tuple[int, int] = (1, 1)  # the fewest and the most arguments of a call in Numba
+    arity: tuple[int, int] = (1, 1)  # the fewest and the most arguments of a call in Numba
     flops: int = 0  # floating-point operations for each thread
     access: AccessKind | None = None  # set if it reads or writes memory
     width: int = 1  # how many neighbouring elements one access moves
     element: ElementType = FLOAT32  # the type of those elements, if `width` is more than 1
     # For Takes.ELEMENT: how many of the leading operands are elements of arrays. A copy has two,
     # its target and its source.
-    places: int = 1
+    element_operand_count: int = 1
     # A fragment is a lane's share of a warp's matrix, in a local array. A matrix instruction's
     # last operands are fragments, and this gives the element type and the size of each.
     fragments: tuple[tuple[ElementType, int], ...] = ()
@@ -106,13 +106,13 @@ class Operation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the operation by its name, because the lambdas in it cannot be pickled."""
-        return named, (self.name,)
+        return operation_named, (self.name,)
 
 
 def _power(base: Any, exponent: Any) -> Any:
     is_integer = np.asarray(base).dtype.kind != "f"
-    if is_integer and np.max(np.abs(np.float64(base)) ** exponent) >= MAX_INTEGER:
-        raise Refusal(TOO_LARGE)
+    if is_integer and np.max(np.abs(np.float64(base)) ** exponent) >= INT64_LIMIT:
+        raise Refusal(INT64_OVERFLOW_MESSAGE)
     return np.power(base, exponent)
 
 
@@ -169,11 +169,11 @@ def _grid_function(function: str, rank: int) -> Operation:
     return _position(spelling, lambda threads: axes_of(threads)[:rank], _integers(rank))
 
 
-REGISTERS = ("threadIdx", "blockIdx", "blockDim", "gridDim")  # CUDA's special registers
+SPECIAL_REGISTER_NAMES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 # Short names for the table below, whose positional arguments are Operation's first fields: name,
 # numba, meaning, takes and gives.
 _TRUTH = _always(BOOL)
-_NO_RESULT = _always(NOTHING)
+_NO_RESULT = _always(VOID)
 _FLOATS = Takes.FLOATS
 _BITS = Takes.BITS
 _AS_GIVEN = Takes.AS_GIVEN
@@ -213,11 +213,11 @@ OPERATIONS = {operation.name: operation for operation in [
 
     # Functions of numbers.
     Operation("abs", "abs(...)", abs),
-    Operation("min", "min(...)", lambda *xs: reduce(np.minimum, xs), arguments=(2, 16)),
-    Operation("max", "max(...)", lambda *xs: reduce(np.maximum, xs), arguments=(2, 16)),
+    Operation("min", "min(...)", lambda *xs: reduce(np.minimum, xs), arity=(2, 16)),
+    Operation("max", "max(...)", lambda *xs: reduce(np.maximum, xs), arity=(2, 16)),
     Operation("floor_divmod", "divmod(...)", divmod, gives=lambda *pair: Group(pair),
-              arguments=(2, 2)),
-    Operation("fma", "cuda.fma(...)", lambda a, b, c: a * b + c, arguments=(3, 3), flops=2),
+              arity=(2, 2)),
+    Operation("fma", "cuda.fma(...)", lambda a, b, c: a * b + c, arity=(3, 3), flops=2),
     Operation("sqrt", "math.sqrt(...)", np.sqrt, _FLOATS),
     Operation("fabs", "math.fabs(...)", np.abs, _FLOATS),
     Operation("ceil", "math.ceil(...)", np.ceil, _FLOATS),
@@ -231,10 +231,10 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("cos", "math.cos(...)", np.cos, _FLOATS),
     Operation("tan", "math.tan(...)", np.tan, _FLOATS),
     Operation("tanh", "math.tanh(...)", np.tanh, _FLOATS),
-    Operation("pow", "math.pow(...)", np.power, _FLOATS, arguments=(2, 2)),
-    Operation("fmod", "math.fmod(...)", np.fmod, _FLOATS, arguments=(2, 2)),
-    Operation("hypot", "math.hypot(...)", np.hypot, _FLOATS, arguments=(2, 2)),
-    Operation("copysign", "math.copysign(...)", np.copysign, _FLOATS, arguments=(2, 2)),
+    Operation("pow", "math.pow(...)", np.power, _FLOATS, arity=(2, 2)),
+    Operation("fmod", "math.fmod(...)", np.fmod, _FLOATS, arity=(2, 2)),
+    Operation("hypot", "math.hypot(...)", np.hypot, _FLOATS, arity=(2, 2)),
+    Operation("copysign", "math.copysign(...)", np.copysign, _FLOATS, arity=(2, 2)),
     # C's `rint`, `round` and `rsqrt`, which give floats. Python's own `round` gives an integer.
     Operation("round_half_to_even", "cuda.libdevice.rint(...)", np.rint, _FLOATS,
               drops_fraction=True, is_internal=True, in_c="rint(...)"),
@@ -246,13 +246,13 @@ OPERATIONS = {operation.name: operation for operation in [
               drops_fraction=True, in_c=""),
 
     # Positions of threads, and barriers.
-    *(_register_axis(register, axis) for register in REGISTERS for axis in range(3)),
+    *(_register_axis(register, axis) for register in SPECIAL_REGISTER_NAMES for axis in range(3)),
     *(_grid_function(function, rank) for function in ("grid", "gridsize") for rank in (1, 2, 3)),
     replace(_position("cuda.laneid", lambda threads: threads.lane), in_c=""),
     Operation("barrier", "cuda.syncthreads(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
-              arguments=(0, 0), in_c="__syncthreads()"),
+              arity=(0, 0), in_c="__syncthreads()"),
     Operation("warp_barrier", "cuda.syncwarp(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
-              arguments=(0, 0), in_c="__syncwarp()"),
+              arity=(0, 0), in_c="__syncwarp()"),
 
     # Attributes and views of an array. `a` is the tracer's View in a `meaning`, and the array's
     # type in a `gives`. `sides` is a shape.
@@ -263,35 +263,35 @@ OPERATIONS = {operation.name: operation for operation in [
               lambda a, sides: a._replace(rank=len(sides.items)), in_c=""),
 
     # Vector and atomic accesses. Numba has no vector ones, so ladder/wide.py defines them. In Numba
-    # an element takes two arguments, as in `load4(A, (i, j))`, and `arguments` counts both. In C,
+    # an element takes two arguments, as in `load4(A, (i, j))`, and `arity` counts both. In C,
     # FLOAT4 and FLOAT2 are macros that reinterpret an element as the start of a vector.
     Operation("load4", "load4(...)", takes=_ELEMENT, gives=_always(Group((FLOAT32,) * 4)),
-              arguments=(2, 2), access=AccessKind.LOAD, width=4, in_c="FLOAT4({})"),
+              arity=(2, 2), access=AccessKind.LOAD, width=4, in_c="FLOAT4({})"),
     Operation("store4", "store4(...)", takes=_ELEMENT, gives=_NO_RESULT,
-              arguments=(3, 3), access=AccessKind.STORE, width=4, in_c="FLOAT4({}) = ..."),
+              arity=(3, 3), access=AccessKind.STORE, width=4, in_c="FLOAT4({}) = ..."),
     Operation("load2", "load2(...)", takes=_ELEMENT, gives=_always(Group((FLOAT32,) * 2)),
-              arguments=(2, 2), access=AccessKind.LOAD, width=2, in_c="FLOAT2({})"),
+              arity=(2, 2), access=AccessKind.LOAD, width=2, in_c="FLOAT2({})"),
     Operation("store2", "store2(...)", takes=_ELEMENT, gives=_NO_RESULT,
-              arguments=(3, 3), access=AccessKind.STORE, width=2, in_c="FLOAT2({}) = ..."),
+              arity=(3, 3), access=AccessKind.STORE, width=2, in_c="FLOAT2({}) = ..."),
     Operation("add4", "add4(...)", takes=_ELEMENT, gives=_NO_RESULT,
-              arguments=(3, 3), access=AccessKind.ATOMIC_ADD, width=4, in_c="add4(&{}, ...)"),
+              arity=(3, 3), access=AccessKind.ATOMIC_ADD, width=4, in_c="add4(&{}, ...)"),
     Operation("atomic_add", "cuda.atomic.add(...)", takes=_ELEMENT, gives=_NO_RESULT,
-              arguments=(3, 3), access=AccessKind.ATOMIC_ADD, in_c="atomicAdd(&{}, ...)"),
+              arity=(3, 3), access=AccessKind.ATOMIC_ADD, in_c="atomicAdd(&{}, ...)"),
 
     # The PTX for matrix (tensor) cores: cp.async with its commit and wait, ldmatrix and mma.
     # The last two involve a whole warp, and are interpreted in trace/cores.py.
-    Operation("copy_async", "copy_async(...)", takes=_ELEMENT, gives=_NO_RESULT, arguments=(4, 4),
-              access=AccessKind.STORE, width=8, element=BF16, places=2,
+    Operation("copy_async", "copy_async(...)", takes=_ELEMENT, gives=_NO_RESULT, arity=(4, 4),
+              access=AccessKind.STORE, width=8, element=BF16, element_operand_count=2,
               in_c="copy_async(&{}, &{})"),
     Operation("commit_copies", "commit_copies(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
-              arguments=(0, 0)),
+              arity=(0, 0)),
     Operation("wait_for_copies", "wait_for_copies(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
               in_c="wait_for_copies<...>()"),
-    *(Operation(name, f"{name}(...)", takes=_ELEMENT, gives=_NO_RESULT, arguments=(3, 3),
+    *(Operation(name, f"{name}(...)", takes=_ELEMENT, gives=_NO_RESULT, arity=(3, 3),
                 access=AccessKind.LOAD, width=8, element=BF16, fragments=((BF16, 8),),
                 in_c=name + "(&{}, ...)")
       for name in ("load_fragments", "load_transposed")),
-    Operation("mma", "mma(...)", takes=_AS_GIVEN, gives=_NO_RESULT, arguments=(3, 3),
+    Operation("mma", "mma(...)", takes=_AS_GIVEN, gives=_NO_RESULT, arity=(3, 3),
               fragments=((FLOAT32, 4), (BF16, 8), (BF16, 4))),
 
     # Hints that gpu/passes.py inserts for the optimiser: that a condition holds, and that an array
@@ -308,6 +308,6 @@ BARRIER = OPERATIONS["barrier"]
 WARP_BARRIER = OPERATIONS["warp_barrier"]
 
 
-def named(name: str) -> Operation:
+def operation_named(name: str) -> Operation:
     """Returns the operation with this name."""
     return OPERATIONS[name]

@@ -104,7 +104,7 @@ class Matrix:
         )
 
     @property
-    def is_strided(self) -> bool:
+    def first_axis_is_contiguous(self) -> bool:
         """Whether the array is 2D, with `x[i, j]` next to `x[i + 1, j]` in memory.
 
         That is so for a column-major matrix indexed [row, column], and for a row-major matrix

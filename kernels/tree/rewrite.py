@@ -13,8 +13,12 @@ Substitution = Callable[[nodes.Node], nodes.Node | None]
 
 def rewritten(launch: Launch, substitute: Substitution) -> Launch:
     """Returns the launch with `substitute` applied throughout its kernel and device functions."""
-    helpers = {name: _rewritten(helper, substitute) for name, helper in launch.helpers.items()}
-    return replace(launch, kernel=_rewritten(launch.kernel, substitute), helpers=helpers)
+    device_functions = {
+        name: _rewritten(function, substitute) for name, function in launch.device_functions.items()
+    }
+    return replace(
+        launch, kernel=_rewritten(launch.kernel, substitute), device_functions=device_functions
+    )
 
 
 def _rewritten(part: Any, substitute: Substitution) -> Any:
@@ -63,7 +67,7 @@ def with_constants(launch: Launch, values: Mapping[str, int]) -> Launch:
     return rewritten(launch, substitute)
 
 
-def are_alike(first: Launch, second: Launch) -> bool:
+def have_same_nodes(first: Launch, second: Launch) -> bool:
     """Returns whether two trees have the same nodes, types, operations and constants."""
 
     def outline(launch: Launch) -> list[tuple[object, ...]]:

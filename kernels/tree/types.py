@@ -130,10 +130,10 @@ ELEMENT_TYPES = (
     BF16,
 )
 # The element types that a kernel can do ordinary arithmetic on.
-SCALARS = tuple(element for element in ELEMENT_TYPES if not element.needs_matrix_cores)
+ARITHMETIC_TYPES = tuple(element for element in ELEMENT_TYPES if not element.needs_matrix_cores)
 FLOAT_TYPES = tuple(element for element in ELEMENT_TYPES if element.kind == "float")
-NOTHING = Group(())  # the type of a call that has no result
-LITERALS = {bool: BOOL, int: INT64, float: FLOAT64}  # the type of each kind of Python literal
+VOID = Group(())  # the type of a call that has no result
+LITERAL_TYPES = {bool: BOOL, int: INT64, float: FLOAT64}  # the type of each kind of Python literal
 _BY_NAME = {element.name: element for element in ELEMENT_TYPES}
 
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 from ...kernels.choices.catalog import KERNELS
 from ...kernels.refusal import Refusal
 from ...kernels.shape import parse_dims, parse_setting, parse_shape
-from ...kernels.source.saved import SUFFIXES
+from ...kernels.source.saved import KERNEL_FILE_SUFFIXES
 from ..lessons import LESSONS
 
 ALL_KERNELS = "all"  # `tune` takes this in place of a kernel's name
@@ -15,7 +15,7 @@ ALL_KERNELS = "all"  # `tune` takes this in place of a kernel's name
 TUNE_ONE_SECONDS = 120
 TUNE_ALL_SECONDS = 30
 
-_KERNEL_HELP = f"{', '.join(KERNELS)}, or FILE[:FUNCTION] ({', '.join(SUFFIXES)})"
+_KERNEL_HELP = f"{', '.join(KERNELS)}, or FILE[:FUNCTION] ({', '.join(KERNEL_FILE_SUFFIXES)})"
 
 
 class RefusingParser(argparse.ArgumentParser):

@@ -64,7 +64,7 @@ def _constants_as_traced(launch: Launch) -> list[str]:
 def _function_line_numbers(launch: Launch, lines: Lines) -> set[int]:
     """Returns the lines of the kernel and its device functions, with their decorators."""
     numbers: set[int] = set()
-    for function in (launch.kernel, *launch.device_functions.values()):  # helpers: device functions
+    for function in (launch.kernel, *launch.device_functions.values()):
         start = function.line
         while _DECORATOR_OR_QUALIFIER.match(lines.get(start - 1, "")):
             start -= 1

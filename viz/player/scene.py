@@ -157,7 +157,7 @@ def _listing(run: Trace, helper_lines: list[int], is_built_in: bool) -> dict[str
 def _c_listing(launch: Launch, helper_lines: list[int]) -> dict[str, Any]:
     """Returns the kernel printed as CUDA C, with the Numba line that each line came from."""
     printed = listing(launch, source_notes_of(launch))  # margins: comments, and constants' formulas
-    numba_lines = [line.numba_line for line in printed.lines]
+    numba_lines = [line.source_line for line in printed.lines]
     body_start, body_end = printed.body
     helper_starts = [numba_lines.index(line) + 1 for line in helper_lines]
     return {

@@ -1,8 +1,8 @@
 """The host code of a CUDA C++ text, read once and run from any of its functions.
 
-An *entry* is a function at which a run can start. Its name, like a kernel's, includes any namespace
-or class, as in "ns.run". `Ending.DECLINED` means that the program stopped itself, as by a failed
-assertion or an exit with an error.
+An *entry point* is a function at which a run can start. Its name, like a kernel's, includes any
+namespace or class, as in "ns.run". `Ending.DECLINED` means that the program stopped itself, as by a
+failed assertion or an exit with an error.
 """
 
 import re
@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from ...refusal import Refusal
-from ...source.c.text import c_in, with_values, without_comments
-from ...source.parsing import tidy
+from ...source.c.text import cuda_c_in, with_values, without_comments
+from ...source.parsing import normalise_whitespace
 from ..steps import Ending, HostRun
 from .entry import run_entry
 from .interpreter import Interpreter
@@ -47,11 +47,13 @@ class CHost:
             return self._parse()
         # The kernel's own front end reports the error, so the host code is just treated as empty.
         except (Refusal, TooMuchExpansion, RecursionError):
-            return Program("", {}, {})
+            return Program(code="", headers={}, macros={})
 
     def _parse(self) -> Program:
         # `with_values` writes the user's values over the text's, and says which names it found.
-        code, defined = with_values(without_comments(c_in(tidy(self._text))), self._constants)
+        code, defined = with_values(
+            without_comments(cuda_c_in(normalise_whitespace(self._text))), self._constants
+        )
         headers = {}
         for path, header in self._headers:
             headers[path], defined_here = with_values(without_comments(header), self._constants)
@@ -85,7 +87,7 @@ class CHost:
         """Returns the least `argc` that reaches a launch, or else the one that gets furthest."""
         runs = {}
         for argc in range(1, _MAX_ARGC + 1):
-            run = runs[argc] = self._run(main, {}, argc)
+            run = runs[argc] = self._run(main, values={}, argc=argc)
             if run.launches or run.ending is Ending.TOO_LONG:
                 return argc, run
 
@@ -97,14 +99,14 @@ class CHost:
 
     def _run(self, function: Function, values: Mapping[str, int], argc: int) -> HostRun:
         machine = Interpreter(self._program, values)
-        run = HostRun(machine.steps, parameters=machine.parameters)
+        run = HostRun(machine.steps, parameters=machine.caller_buffers)
         try:
             run_entry(machine, function, argc)
         except EndRun as stop:
             run.ending, run.reason = stop.ending, stop.reason
         except RecursionError:  # an expression or a type is nested too deeply
             run.ending = Ending.TOO_LONG
-        if run.ending is Ending.DECLINED and machine.may_have_succeeded:
+        if run.ending is Ending.DECLINED and machine.has_skipped_successful_exit:
             # The failure follows a check of the result, such as `if (ok) return 0;`, that was
             # skipped.
             run.ending = Ending.FINISHED

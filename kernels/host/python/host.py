@@ -1,20 +1,20 @@
 """`PythonHost`, which parses the Python host code of one text and then runs it on request.
 
-An *entry* is a place at which a run can start: the top level, or a function's name.
-`Ending.DECLINED` means that the program stopped itself, as by a failed assertion or an exit with an
-error.
+An *entry*, or entry point, is a place at which a run can start: the top level, or a function's
+name. `Ending.DECLINED` means that the program stopped itself, as by a failed assertion or an exit
+with an error.
 """
 
 import ast
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ...source.parsing import parse, tidy
+from ...source.parsing import normalise_whitespace, parse
 from ...source.wrapping import without_markdown
 from ..steps import Ending, HostRun
 from ..values import Scalar
 from . import branches, calls, comprehensions, expressions, loops, statements
-from .entries import entry_name, run_function
+from .entries import entry_name, run_entry_function
 from .interpreter import Handlers, Interpreter
 from .jumps import Jump
 from .program import Program, last_identifier
@@ -45,7 +45,7 @@ class PythonHost:
     """
 
     def __init__(self, text: str, constants: Mapping[str, object] = {}) -> None:
-        self._program = Program(parse(without_markdown(tidy(text))))
+        self._program = Program(parse(without_markdown(normalise_whitespace(text))))
         self._constants = constants
         self._functions = {
             entry_name(self._program, function): function
@@ -56,7 +56,7 @@ class PythonHost:
     def entries(self, kernel: str) -> list[str]:
         """Names the places from which a run may reach a launch of `kernel`, the outermost first."""
         program = self._program
-        nodes = [node for node, name in program.kernel_names.items() if name == kernel]
+        nodes = [node for node, name in program.kernel_name_by_node.items() if name == kernel]
         if not nodes:
             return []
         kernel_node = nodes[0]
@@ -69,14 +69,16 @@ class PythonHost:
         candidate_nodes = {self._functions[name] for name in candidates}
 
         def candidates_reached_from(name: str) -> int:
-            return len(candidate_nodes.intersection(program.reachable(self._functions[name])))
+            return len(
+                candidate_nodes.intersection(program.code_reachable_from(self._functions[name]))
+            )
 
         outermost_first = sorted(candidates, key=candidates_reached_from, reverse=True)
         return [name for name in (TOP_LEVEL, *outermost_first) if self._leads_to(name, kernel_node)]
 
     def _mentions(self, code: ast.AST, kernel: ast.AST) -> bool:
         """Returns whether some code names a kernel, or names something that may lead to it."""
-        return kernel in self._program.reachable(code)
+        return kernel in self._program.code_reachable_from(code)
 
     def _leads_to(self, entry: str, kernel: ast.AST) -> bool:
         """Returns whether a run from `entry` launches a kernel, or may have with other sizes."""
@@ -89,21 +91,21 @@ class PythonHost:
             if not isinstance(call.func, ast.Subscript):
                 continue
             launched = last_identifier(call.func.value)
-            if entry != TOP_LEVEL and program.code_by_name.get(launched) == [kernel]:
+            if entry != TOP_LEVEL and program.code_bound_to_name.get(launched) == [kernel]:
                 return True
         if entry not in self._trial_runs:
             endless = sum(run.ending is Ending.TOO_LONG for run in self._trial_runs.values())
             if endless >= _MAX_ENDLESS_TRIALS:
                 return self._mentions(code, kernel)
-            self._trial_runs[entry] = self.run(entry, {})
+            self._trial_runs[entry] = self.run(entry, values={})
         run = self._trial_runs[entry]
-        if any(launch.kernel == program.kernel_names[kernel] for launch in run.launches):
+        if any(launch.kernel == program.kernel_name_by_node[kernel] for launch in run.launches):
             return True
         return run.ending is not Ending.FINISHED and self._mentions(code, kernel)
 
     def global_integers(self) -> dict[str, int]:
         """Returns the integers that the top level defines, apart from any read from outside."""
-        interpreter = Interpreter(self._program, Recorder({}), self._constants, _HANDLERS)
+        interpreter = Interpreter(self._program, Recorder(overrides={}), self._constants, _HANDLERS)
         try:
             interpreter.run(self._program.module.body)
         except (Jump, RunEnded, TooMuchWork, RecursionError):
@@ -126,16 +128,16 @@ class PythonHost:
                 if entry == TOP_LEVEL:
                     interpreter.run(self._program.module.body)
                 else:
-                    run_function(interpreter, self._functions[entry])
+                    run_entry_function(interpreter, self._functions[entry])
         except RunEnded as ended:
             # A failure does not count if an exit under an unknown condition was skipped before it.
-            if not (ended.ending is Ending.DECLINED and interpreter.globals.may_have_returned):
+            if not (ended.ending is Ending.DECLINED and interpreter.globals.has_skipped_return):
                 end = ended
         except (TooMuchWork, RecursionError):
             end = RunEnded(Ending.TOO_LONG, recorder.line)
-        if not recorder.has_launched and interpreter.caught_error:
-            end = interpreter.caught_error  # a `try` hid the reason why nothing was launched
-        run = HostRun(recorder.steps, list(recorder.definitions.values()), recorder.parameters)
+        if not recorder.has_launched and interpreter.first_caught_error:
+            end = interpreter.first_caught_error  # a `try` hid the reason why nothing was launched
+        run = HostRun(recorder.steps, list(recorder.definitions.values()), recorder.caller_buffers)
         if end and end.ending is not Ending.FINISHED:
             run.ending, run.line, run.reason = end.ending, end.line, end.reason
         return run

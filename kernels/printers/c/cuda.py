@@ -76,7 +76,7 @@ class CudaPrinter(CStylePrinter):
         if array.alignment:
             element = f"__align__({array.alignment}) {element}"
         # In Numba, a size of 0 asks for dynamic shared memory.
-        if isinstance(array.sides, nodes.Constant) and array.sides.value == 0:
+        if isinstance(array.shape, nodes.Constant) and array.shape.value == 0:
             return [f"extern __shared__ {element} {identifier}[]"]
         qualifier = "__shared__ " if array.type.space == "shared" else ""
         return [f"{qualifier}{element} {identifier}{''.join(sides)}"]
@@ -108,7 +108,7 @@ class CudaPrinter(CStylePrinter):
     def _array_parameter(self, name: str, array_type: Array) -> list[str]:
         """Prints an array parameter, followed by the parameters for its sides if it has any."""
         element = self.type_name(array_type.element, line=0)
-        if name not in self.signature.written:  # nothing stores to it
+        if name not in self.signature.written_arrays:
             element = f"const {element}"
         pointer = f"{element} *{self.identifier(name)}"
         if name in self.signature.passed_with_sides:
@@ -137,7 +137,7 @@ def _must_unroll(loop: nodes.For) -> bool:
         return True
     # A loop over k that reads shared tiles and adds to local sums, as in `acc[i][j] += ...`, is
     # faster unrolled, but nvcc does not unroll it unasked.
-    updated_elements = [node.place for node in body_nodes if isinstance(node, nodes.Update)]
+    updated_elements = [node.target for node in body_nodes if isinstance(node, nodes.Update)]
     if _subscripts_in("local", *updated_elements) and _subscripts_in("shared", *loop.body):
         return True
     # A call such as `f(acc[i])` also needs a constant `i` if `acc` is to stay in registers.

@@ -4,7 +4,10 @@ Such a language has no tuples and no 2D matrices. A tuple is therefore taken apa
 unless it is two or four floats and so fits a vector, and a matrix is indexed as a flat array.
 
 In the tree, a `Pack` builds a tuple, an `Item` indexes one, and a tuple's type is a `Group`. An
-array's *sides* are its extents along its axes. `as_written` strips an expression's implicit casts.
+array's *sides* are its extents along its axes.
+
+A `Printed` is an expression's text with its precedence. `ATOM` is the precedence of a name, which
+never needs brackets, and `UNARY` is that of a sign or a cast.
 """
 
 import math
@@ -14,7 +17,7 @@ from typing import ClassVar
 
 from ...refusal import Refusal
 from ...tree import nodes
-from ...tree.nodes import Expression, as_written, call
+from ...tree.nodes import Expression, call, without_implicit_casts
 from ...tree.operations import Operation
 from ...tree.types import (
     BOOL,
@@ -107,7 +110,7 @@ class CStyleExpressionPrinter(Printer):
 
     def _logical_operand(self, operand: Expression, parent: nodes.Logical) -> str:
         """Prints an operand of `&&` or `||`, with brackets for clarity where the two are mixed."""
-        operand = as_written(operand)
+        operand = without_implicit_casts(operand)
         if isinstance(operand, nodes.Logical) and operand.is_and == parent.is_and:
             return self.expression(operand)
         return self.expression(operand, self.PRECEDENCE["&&"] + 1)
@@ -125,7 +128,7 @@ class CStyleExpressionPrinter(Printer):
     def tuple_items(self, group: Expression) -> tuple[Expression, ...]:
         """Returns an expression for each item of a tuple."""
         line = group.line
-        group = as_written(group)
+        group = without_implicit_casts(group)
         match group:
             case nodes.Pack():
                 return group.items
@@ -208,9 +211,13 @@ class CStyleExpressionPrinter(Printer):
                 return Printed(" * ".join(factors), precedence)
             case "floor_divide" | "floor_remainder" if is_float(node.type):
                 raise self.unsupported(node)
-            case "divide" if not any(is_float(as_written(operand).type) for operand in operands):
+            case "divide" if not any(
+                is_float(without_implicit_casts(operand).type) for operand in operands
+            ):
                 # Python divides two integers as floats, and C would drop the fraction.
-                dividend = nodes.Cast(node.line, FLOAT64, as_written(operands[0]), implicit=False)
+                dividend = nodes.Cast(
+                    node.line, FLOAT64, without_implicit_casts(operands[0]), implicit=False
+                )
                 node = replace(node, arguments=(dividend, operands[1]))
             case "min" | "max" if len(operands) > 2:
                 # C's min and max take two operands, so `min(a, b, c)` becomes `min(a, min(b, c))`.

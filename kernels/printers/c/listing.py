@@ -14,7 +14,7 @@ from ...tree import nodes
 from ...tree.binding import Launch
 from ...tree.margins import SourceNotes
 from ...tree.nodes import Variable, walk
-from ...tree.types import ELEMENT_TYPES, INT64, NOTHING, ElementType
+from ...tree.types import ELEMENT_TYPES, INT64, VOID, ElementType
 from ..base import Line
 from .cuda import CudaPrinter
 from .scopes import target_variables
@@ -107,13 +107,13 @@ class _FilePrinter:
     def _kernel(self, launch: Launch) -> _PrintedKernel:
         signatures = signatures_of(launch, self.sizes, self.sizes_are_constants)
         # `signatures` has the device functions first and the kernel last.
-        *helper_printers, printer = (
+        *device_printers, printer = (
             CudaPrinter(name, signatures, self.notes, self.needs_64_bit_offsets)
             for name in signatures
         )
         lines: list[Line] = []
-        for helper_printer in helper_printers:
-            lines += self._device_function(helper_printer)
+        for device_printer in device_printers:
+            lines += self._device_function(device_printer)
 
         names = [parameter.name for parameter in launch.kernel.parameters]
         parameters = dict(zip(names, printer.parameters(), strict=True))
@@ -121,9 +121,9 @@ class _FilePrinter:
             for size in self.sizes.values():
                 parameters.setdefault(size.name, f"int {size.name}")
         specifiers = "__global__ void "
-        if launch.bounds:
+        if launch.launch_bounds:
             # The author's own spelling, such as `THREADS`, is preferred to the number.
-            bounds = ", ".join(self.notes.bounds or map(str, launch.bounds))
+            bounds = ", ".join(self.notes.launch_bounds or map(str, launch.launch_bounds))
             specifiers += f"__launch_bounds__({bounds})\n"
         body = printer.block(launch.kernel.body, predeclared=parameters)
         lines += self._definition(printer, specifiers, list(parameters.values()), body)
@@ -132,7 +132,7 @@ class _FilePrinter:
     def _device_function(self, printer: CudaPrinter) -> list[Line]:
         function = printer.signature.function
         # `results` are reference parameters, through which a tuple is returned.
-        if function.result == NOTHING or printer.signature.results:
+        if function.result == VOID or printer.signature.results:
             result = "void"
         else:
             result = printer.type_name(function.result, function.line)
@@ -184,7 +184,7 @@ class _FilePrinter:
         name = kernel.printer.identifier(launch.kernel.name)
         statements = []
         # A kernel for the matrix cores may need more shared memory than the default 48 KB.
-        if launch.inputs.needs_matrix_cores:
+        if launch.input_type.needs_matrix_cores:
             attribute = "cudaFuncAttributeMaxDynamicSharedMemorySize"
             statements.append(f"cudaFuncSetAttribute({name}, {attribute}, {shared_size});")
         arguments = ", ".join(map(kernel.printer.identifier, kernel.parameters))
@@ -290,7 +290,7 @@ def _redefines_sizes(launch: Launch) -> bool:
     signatures = signatures_of(launch, _size_variables(), sizes_are_constants=False)
     printer = CudaPrinter(launch.kernel.name, signatures, SourceNotes())
     # A scalar parameter's role is what it stands for, such as "M" or "alpha".
-    scalars = launch.binding.numbers
+    scalars = launch.binding.scalars
     correctly_named: set[str] = {scalar.name for scalar in scalars if scalar.role == scalar.name}
     redefined = set()
     for node in walk(launch.kernel):

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from ...tree import nodes
 from ...tree.binding import Launch
-from ...tree.nodes import Expression, Variable, as_written, call, walk
+from ...tree.nodes import Expression, Variable, call, walk, without_implicit_casts
 from ...tree.operations import AccessKind
 from ...tree.problem import Matrix
-from ...tree.types import FLOAT32, INT64, NOTHING, Array, Group
+from ...tree.types import FLOAT32, INT64, VOID, Array, Group
 from .. import python
 from ..base import cannot_express
 from .scopes import names_in, unpacked_targets
@@ -38,7 +38,7 @@ class Signature:
     sides: dict[str, Sides] = field(default_factory=dict)  # each array's sides, by its name
     # Array parameters that are each followed by extra parameters for their sides.
     passed_with_sides: set[str] = field(default_factory=set)
-    written: set[str] = field(default_factory=set)  # arrays that the function or a callee writes
+    written_arrays: set[str] = field(default_factory=set)  # by the function or by a callee
     defaults: dict[str, Expression] = field(default_factory=dict)  # default values, by parameter
     results: tuple[Expression, ...] = ()  # the reference parameters that replace a returned tuple
 
@@ -95,7 +95,7 @@ def signatures_of(
     `sizes` maps "M", "N" and "K" to the variables that stand for them. `sizes_are_constants` says
     that they are printed as constants of the file, so that no function needs them as parameters.
     """
-    functions = [*launch.helpers.values(), launch.kernel]
+    functions = [*launch.device_functions.values(), launch.kernel]
     signatures = {function.name: Signature(function) for function in functions}
     signatures[launch.kernel.name].sides = {
         matrix.name: _matrix_sides(matrix, sizes, launch.kernel.line)
@@ -115,7 +115,7 @@ def signatures_of(
     # A caller writes every array that its callees write, so here callees are visited first.
     for signature in signatures.values():
         targets_of_stores = _store_targets(signature.function, signatures)
-        signature.written = {resolve_view(target).array.name for target in targets_of_stores}
+        signature.written_arrays = {resolve_view(target).array.name for target in targets_of_stores}
     return signatures
 
 
@@ -124,7 +124,7 @@ def _learn_from_assignment(
 ) -> None:
     """Notes the sides of a new array in `signature`, or the results of a call in its callee's."""
     match assignment.targets, assignment.value:
-        case [Variable(name=array)], nodes.Allocate(sides=shape):
+        case [Variable(name=array)], nodes.Allocate(shape=shape):
             signature.sides[array] = shape.items if isinstance(shape, nodes.Pack) else (shape,)
         case [nodes.Pack(items=targets)], nodes.Invoke() as invoke:
             callee = signatures[invoke.function]
@@ -136,7 +136,7 @@ def _learn_from_assignment(
 
 def _matrix_sides(matrix: Matrix, sizes: dict[str, Variable], line: int) -> Sides:
     """Returns the sides of one of the product's matrices, as the kernel indexes it."""
-    if matrix.is_strided:  # its first index, and not its last, has a stride of 1
+    if matrix.first_axis_is_contiguous:
         raise cannot_express("An array in Fortran order", line)
     rows, cols = (sizes[axis] for axis in _ROWS_AND_COLUMNS[matrix.role])
     if len(matrix.shape) == 1:  # a flat array
@@ -208,10 +208,10 @@ def _side_parameters(function: nodes.Function, array: Variable) -> Sides:
 def _check_result(signature: Signature) -> None:
     """Refuses a function that returns a tuple, unless a caller unpacks it, as in `y, x = f(t)`.
 
-    The empty tuple NOTHING is `void`, and four floats are a float4, so both are allowed.
+    The empty tuple (VOID) is C's `void`, and four floats are a float4, so both are allowed.
     """
     result = signature.function.result
-    if isinstance(result, Group) and result not in (NOTHING, FLOAT4) and not signature.results:
+    if isinstance(result, Group) and result not in (VOID, FLOAT4) and not signature.results:
         raise cannot_express("A tuple that is not unpacked", signature.function.line)
 
 
@@ -225,17 +225,19 @@ def _store_targets(function: nodes.Function, signatures: dict[str, Signature]) -
                     part for part in unpacked_targets(node) if isinstance(part, nodes.Index)
                 )
             case nodes.Update():
-                targets.append(node.place)
+                targets.append(node.target)
             case nodes.Call(operation=operation) if operation.fragments:
                 # A matrix instruction's last operands are its fragments, the local arrays that
                 # hold a lane's share of each matrix. It writes the first of them.
                 fragments = node.arguments[-len(operation.fragments) :]
-                targets.append(as_written(fragments[0]))
+                targets.append(without_implicit_casts(fragments[0]))
             case nodes.Call(operation=operation) if operation.access not in (None, AccessKind.LOAD):
-                # A store or an atomic add. `as_written` strips the implicit casts.
-                targets.append(as_written(node.arguments[0]))
+                # A store or an atomic add.
+                targets.append(without_implicit_casts(node.arguments[0]))
             case nodes.Invoke():
                 callee = signatures[node.function]
                 pairs = zip(callee.function.parameters, node.arguments, strict=True)
-                targets += (view for parameter, view in pairs if parameter.name in callee.written)
+                targets += (
+                    view for parameter, view in pairs if parameter.name in callee.written_arrays
+                )
     return targets

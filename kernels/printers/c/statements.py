@@ -3,7 +3,7 @@
 Most of the work is to declare variables, which Python does not, and to put the author's comments
 back. cuda.py subclasses the printer for CUDA C.
 
-A `Line` is printed text with its `origin`, the Numba line that it came from. A function's
+A `Line` is printed text with the number of the Numba line that it came from. A function's
 `signature` says how it is declared in C. If the function returns a tuple, `signature.results` has
 the reference parameters that replace it.
 """
@@ -14,7 +14,7 @@ from typing import ClassVar
 
 from ...tree import nodes
 from ...tree.margins import SourceNotes
-from ...tree.nodes import Block, Expression, Variable, as_written, walk
+from ...tree.nodes import Block, Expression, Variable, walk, without_implicit_casts
 from ...tree.operations import Operation
 from ...tree.types import INT64, Array, is_float
 from ..base import Line
@@ -114,7 +114,7 @@ class CStylePrinter(CStyleExpressionPrinter):
             above += self.loop_hints(node)
         lines = self.statement(node)
         if lines:
-            lines[0] = Line(lines[0].text + trailing_comment, lines[0].origin)
+            lines[0] = Line(lines[0].text + trailing_comment, lines[0].source_line)
         return above + lines
 
     def _hoisted_declarations(self, node: nodes.Statement, live_after: set[str]) -> list[Line]:
@@ -148,12 +148,12 @@ class CStylePrinter(CStyleExpressionPrinter):
         """Prints a comment to append to a line of code, or "" if there is no text."""
         return "".join(f"  {line}" for line in self.comment(text))
 
-    def _comments_before(self, source_line: int) -> list[Line]:
+    def _comments_before(self, code_line: int) -> list[Line]:
         """Prints the comments above a Numba line that have not been printed yet."""
         lines: list[Line] = []
-        for origin in [line for line in self.unprinted_comments if line < source_line]:
-            comment = self.comment(self.unprinted_comments.pop(origin))
-            lines += (Line(text, origin) for text in comment)
+        for source_line in [line for line in self.unprinted_comments if line < code_line]:
+            comment = self.comment(self.unprinted_comments.pop(source_line))
+            lines += (Line(text, source_line) for text in comment)
         return lines
 
     def _comments_at_end(self, body: Block) -> list[Line]:
@@ -172,11 +172,15 @@ class CStylePrinter(CStyleExpressionPrinter):
         if_false = self.block(node.otherwise)
         if not if_false:
             return self._with_body(header, if_true, node.body)
-        opening = [Line(f"{header.text} {{", header.origin), *self.indented(if_true)]
+        opening = [Line(f"{header.text} {{", header.source_line), *self.indented(if_true)]
         is_elif = len(node.otherwise) == 1 and isinstance(node.otherwise[0], nodes.If)
         first_line, *later_lines = if_false
         if is_elif and first_line.text.endswith(" {"):  # print `} else if (...) {` on one line
-            return [*opening, Line(f"}} else {first_line.text}", first_line.origin), *later_lines]
+            return [
+                *opening,
+                Line(f"}} else {first_line.text}", first_line.source_line),
+                *later_lines,
+            ]
         return [*opening, Line("} else {"), *self.indented(if_false), Line("}")]
 
     def while_loop(self, node: nodes.While) -> list[Line]:
@@ -207,7 +211,11 @@ class CStylePrinter(CStyleExpressionPrinter):
     def _with_body(self, header: Line, body_lines: list[Line], body: Block) -> list[Line]:
         """Puts the printed lines of `body` under a header, in braces if they need them."""
         if self._needs_braces(body_lines, body):
-            return [Line(f"{header.text} {{", header.origin), *self.indented(body_lines), Line("}")]
+            return [
+                Line(f"{header.text} {{", header.source_line),
+                *self.indented(body_lines),
+                Line("}"),
+            ]
         return [header, *self.indented(body_lines)]
 
     def _needs_braces(self, body_lines: list[Line], body: Block) -> bool:
@@ -222,7 +230,7 @@ class CStylePrinter(CStyleExpressionPrinter):
             return True
         # An assignment to a variable may be its declaration, which needs a block.
         return any(
-            isinstance(node, nodes.Assign) and target_variables(node) and not node.compound
+            isinstance(node, nodes.Assign) and target_variables(node) and not node.is_compound
             for node in body
         )
 
@@ -230,7 +238,9 @@ class CStylePrinter(CStyleExpressionPrinter):
 
     def assign(self, node: nodes.Assign) -> list[str]:
         match node.targets, node.value:
-            case [target], nodes.Call(operation=operation, arguments=[_, operand]) if node.compound:
+            case [target], nodes.Call(operation=operation, arguments=[_, operand]) if (
+                node.is_compound
+            ):
                 if self._has_compound_form(operation, operand):
                     return [self.compound_assignment(target, operation, operand)]
             case [Variable(name=name)], nodes.Allocate() as array:
@@ -260,8 +270,8 @@ class CStylePrinter(CStyleExpressionPrinter):
     def update(self, node: nodes.Update) -> list[str]:
         if self._has_compound_form(node.operation, node.operand):
             return super().update(node)
-        new_value = nodes.call(node.operation.name, node.line, node.place, node.operand)
-        return [f"{self.expression(node.place)} = {self.expression(new_value)}"]
+        new_value = nodes.call(node.operation.name, node.line, node.target, node.operand)
+        return [f"{self.expression(node.target)} = {self.expression(new_value)}"]
 
     def _has_compound_form(self, operation: Operation, operand: Expression) -> bool:
         """Returns whether an update can be printed in the form `x += y`."""
@@ -323,5 +333,5 @@ class CStylePrinter(CStyleExpressionPrinter):
 
 
 def _is_negative_constant(value: Expression) -> bool:
-    value = as_written(value)
+    value = without_implicit_casts(value)
     return isinstance(value, nodes.Constant) and value.value is not None and value.value < 0

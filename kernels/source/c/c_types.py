@@ -57,14 +57,13 @@ class CType:
         return self.kind in ("int", "uint")
 
     @property
-    def has_items(self) -> bool:
-        """Whether the type is an array or a vector."""
+    def is_array_or_vector(self) -> bool:
         return self.kind in ("array", "vector")
 
     @property
     def innermost(self) -> "CType":
         """The type without its array and vector dimensions, such as `float` for `float4[2][8]`."""
-        return self.element.innermost if self.element and self.has_items else self
+        return self.element.innermost if self.element and self.is_array_or_vector else self
 
     def member_index(self, name: str) -> int:
         """Returns the position of a member in this struct or vector."""

@@ -16,10 +16,10 @@ from ...refusal import Refusal
 from ...tree import nodes
 from ...tree.nodes import Expression, call
 from .c_types import C_INT, CType
-from .clang import PRELUDE, Syntax
+from .clang import PRELUDE_FILE, Syntax
 from .errors import unsupported
 from .expressions import ExpressionLowering
-from .library import FUNCTIONS
+from .library import NUMERIC_FUNCTIONS
 from .mutation import is_passed_by_address
 from .numbers import arithmetic, converted, fold, typed_constant, wrapped
 from .places import Value, as_pointer, leaves
@@ -74,7 +74,7 @@ class CallLowering(ExpressionLowering):
         if callee.kind == "CONSTRUCTOR" or node.name == "operator=":
             return self._construct_or_copy(node, callee)
         # The prelude defines `cuda::ceil_div` in C, so it is lowered as a user's function is.
-        if callee.file == PRELUDE and node.name != "ceil_div":
+        if callee.file == PRELUDE_FILE and node.name != "ceil_div":
             return self._built_in_call(node, callee)
         if callee.kind != "FUNCTION_DECL":
             raise Refusal(
@@ -147,7 +147,7 @@ class CallLowering(ExpressionLowering):
             return self.value(method.parts[0])
         if callee.kind == "CXX_METHOD" and name not in _BARRIERS:
             return self._method_value(node)
-        if name in FUNCTIONS:
+        if name in NUMERIC_FUNCTIONS:
             return self._function_of_numbers(node)
         if name.startswith("make_"):  # such as make_float4
             if node.type.is_int4:
@@ -163,7 +163,7 @@ class CallLowering(ExpressionLowering):
 
     def _function_of_numbers(self, node: Syntax) -> Expression:
         """Lowers a call such as `sqrtf(x)`, `min(a, b)` or `__float2int_rd(x)`."""
-        operation = FUNCTIONS[node.name].operation
+        operation = NUMERIC_FUNCTIONS[node.name].operation
         arguments = node.arguments
         if not operation:  # a conversion such as `__int2float_rn`
             return self.value_as(arguments[0], node.type)

@@ -27,15 +27,15 @@ from .library import declarations_for
 _PACKAGE_FOLDER = Path(__file__).parent
 # The made-up folder that the parser sees. Its path must be absolute, so on Windows it has a drive.
 _VIRTUAL_FOLDER = "C:/text" if sys.platform == "win32" else "/text"
-MAIN = f"{_VIRTUAL_FOLDER}/main.cu"  # the user's text
-PRELUDE = f"{_VIRTUAL_FOLDER}/prelude.h"
+USER_FILE = f"{_VIRTUAL_FOLDER}/main.cu"  # the user's text
+PRELUDE_FILE = f"{_VIRTUAL_FOLDER}/prelude.h"
 _PRELUDE_TEXT = (_PACKAGE_FOLDER / "prelude.h").read_text(encoding="utf-8")
 # The target is fixed, so that a text means the same on every machine. It must not be left to
 # default to macOS or Windows, where clang applies each flag twice and so includes prelude.h twice.
 _FLAGS = f"""--target=x86_64-unknown-linux-gnu
     -x cuda --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib -nostdinc
     -std=c++20 -w -ferror-limit=0 -fno-spell-checking -Wno-c++11-narrowing -Wno-register
-    -include {PRELUDE}"""
+    -include {PRELUDE_FILE}"""
 _KEEP_GOING = 0x200  # CXTranslationUnit_KeepGoing: a missing header does not end the parse
 _MAX_PARSE_SECONDS = 2.5  # processor time; about 20 times what a long file needs
 _POLL_SECONDS = 0.05  # how often a running parse is checked against _MAX_PARSE_SECONDS
@@ -307,8 +307,8 @@ class TranslationUnit:
             f"{_VIRTUAL_FOLDER}/{name}": _with_full_includes(text, posixpath.dirname(name), headers)
             for name, text in headers.items()
         }
-        texts[MAIN] = _with_full_includes(code, folder="", headers=headers)
-        texts[PRELUDE] = _PRELUDE_TEXT + declarations_for("\n".join(texts.values()))
+        texts[USER_FILE] = _with_full_includes(code, folder="", headers=headers)
+        texts[PRELUDE_FILE] = _PRELUDE_TEXT + declarations_for("\n".join(texts.values()))
         self.python_text = python_text
         self.files = {name: text.encode(errors="replace") for name, text in texts.items()}
         # no_files.json is an empty virtual file system that hides the real one, so an #include
@@ -386,14 +386,14 @@ class TranslationUnit:
         """Yields the qualified name and the node of each function defined in the user's text."""
         for prefix, node in self._top_level:
             is_function = node.kind in ("FUNCTION_DECL", "FUNCTION_TEMPLATE")
-            if is_function and node.file == MAIN and node.cursor.is_definition():
+            if is_function and node.file == USER_FILE and node.cursor.is_definition():
                 yield prefix + node.name, node
 
 
 def _declarations_in(scope: Syntax, prefix: str) -> Iterator[tuple[str, Syntax]]:
     """Yields each declaration in a scope and its namespaces, after a prefix such as "ns::"."""
     for node in scope.children:
-        if node.file == PRELUDE:
+        if node.file == PRELUDE_FILE:
             continue
         if node.kind == "NAMESPACE" and node.name:
             yield from _declarations_in(node, f"{prefix}{node.name}::")
@@ -413,7 +413,7 @@ def _has_candidate_in_prelude(diagnostic: Any) -> bool:
     """Returns whether clang's notes on an error list a function of the prelude as a candidate."""
     for note in diagnostic.children:
         is_candidate = note.spelling.startswith(("candidate function", "candidate template"))
-        if is_candidate and _file_name(note.location) == PRELUDE:
+        if is_candidate and _file_name(note.location) == PRELUDE_FILE:
             return True
     return False
 
@@ -439,7 +439,7 @@ def _parse(flags: list[str], files: list[tuple[str, bytes]]) -> Any:
 
     def run() -> None:
         with suppress(cindex.TranslationUnitLoadError):
-            results.append(cindex.Index.create().parse(MAIN, flags, files, _KEEP_GOING))
+            results.append(cindex.Index.create().parse(USER_FILE, flags, files, _KEEP_GOING))
 
     started = time.process_time()
     worker = threading.Thread(target=run, daemon=True)

@@ -9,7 +9,7 @@ CUDA's headers it sees only a short *prelude* of declarations. So an error becom
 only if its kind is known to stop nvcc, and no declaration that clang lacks could remove it.
 
 A `Syntax` is a node of clang's tree, and a `TranslationUnit` is a parsed text with its errors.
-`MAIN` is the path of the user's text. Only that file's line numbers are reported, not a header's.
+Line numbers are reported only for the user's own text (`USER_FILE`), and not for a header.
 """
 
 import math
@@ -17,9 +17,9 @@ import re
 
 from ...message import HowToSetValues, Message
 from ...refusal import MAX_QUOTED_CHARACTERS, Refusal, WontCompile
-from ...tree.operations import REGISTERS
+from ...tree.operations import SPECIAL_REGISTER_NAMES
 from ..scope import NotConstant
-from .clang import MAIN, ClangError, Syntax, TranslationUnit
+from .clang import USER_FILE, ClangError, Syntax, TranslationUnit
 from .library import moves_floats_as_int4
 
 # The subject of the sentence "... is not supported in a kernel.", by clang's kind of node.
@@ -83,7 +83,7 @@ _STANDARD_HEADER = re.compile(
 _LIBRARY_VARIABLE = re.compile(r"(cuda|cublas|curand)[A-Z]\w*|std(in|out|err)|errno|_[_A-Z]\w*")
 # A misspelling of a built-in name, such as `_syncthread`, `threadidx` or `__global_`.
 _MISSPELT_BUILT_IN = re.compile(
-    rf"_*sync_?threads?_*|_+(global|shared|device)_*|{'|'.join(REGISTERS)}", re.I
+    rf"_*sync_?threads?_*|_+(global|shared|device)_*|{'|'.join(SPECIAL_REGISTER_NAMES)}", re.I
 )
 # A placeholder that Python fills in before it compiles a string: `{{`, `$n` or `%d`.
 _PLACEHOLDER = re.compile(r"\{\{|\$|%[sdif]\b")
@@ -118,7 +118,7 @@ def check_for_hidden_kernel(unit: TranslationUnit) -> None:
     That is a misspelt `__global__`, or an error on a line that has `__global__`.
     """
     for error in unit.errors:
-        if error.file == MAIN and re.search(r"_global|global_", _lines_from(error, unit)[0]):
+        if error.file == USER_FILE and re.search(r"_global|global_", _lines_from(error, unit)[0]):
             raise _refusal_for(error, unit)
 
 
@@ -128,13 +128,13 @@ def check_function(function: Syntax, unit: TranslationUnit) -> None:
     Other errors in `unit` are ignored. Host code usually has some, because clang is not given the
     system's headers.
     """
-    if function.file == MAIN:
+    if function.file == USER_FILE:
         check_supported(function.text, function.lines.start)
     error = _first_error_in(function, unit)
     # A broken declaration causes misleading errors where it is used, or silently drops that code.
     for declaration in _broken_declarations_used_by(function.text, unit):
         if error or declaration.is_invalid:
-            if declaration.file == MAIN:
+            if declaration.file == USER_FILE:
                 check_supported(declaration.text, declaration.lines.start)
             error = _first_error_in(declaration, unit)
             break
@@ -175,13 +175,13 @@ def _check_for_spare_brace(function: Syntax, unit: TranslationUnit) -> None:
         if is_after and "extraneous closing brace" in error.message:
             raise WontCompile(
                 f"A `}}` too many ends `{function.name}` on this line.",
-                last_line if error.file == MAIN else None,
+                last_line if error.file == USER_FILE else None,
             )
 
 
 def _refusal_for(error: ClangError, unit: TranslationUnit) -> Refusal:
     """Returns `WontCompile` if nvcc is sure to fail too, and otherwise a milder refusal."""
-    line = error.line if error.file == MAIN else None
+    line = error.line if error.file == USER_FILE else None
     undefined = _UNDEFINED_NAME.match(error.message)
     if undefined:
         refusal = _refusal_for_missing_declaration(undefined["name"], error, unit, line)
@@ -209,7 +209,9 @@ def _stops_nvcc(error: ClangError, unit: TranslationUnit) -> bool:
     if _SYNTAX_ERROR.match(message):
         return True
     if moves_floats_as_int4(code) and re.search(r"int4|\.[xyzw]\b", faulty_line + message):
-        return False  # the error may be about the float members that an int4 is then given
+        # For such code the prelude declares int4 with float members, where CUDA's has integers.
+        # The error may be due to that difference.
+        return False
     if _SEMANTIC_ERROR.match(message):
         return True
     may_lack_overload = error.has_candidate_in_prelude or bool(_missing_headers(unit))

@@ -17,10 +17,10 @@ from typing import NamedTuple
 from ...refusal import Refusal
 from ...tree import nodes
 from ...tree.nodes import Expression, call, literal
-from ...tree.operations import REGISTERS, named
+from ...tree.operations import SPECIAL_REGISTER_NAMES, operation_named
 from ...tree.types import BOOL
 from .c_types import C_BOOL, C_INT, C_LONG, CType
-from .clang import INCREMENTS, MAIN, Syntax
+from .clang import INCREMENTS, USER_FILE, Syntax
 from .errors import unsupported
 from .numbers import (
     FLOAT_OPERATIONS,
@@ -83,7 +83,7 @@ class ExpressionLowering(StorageLowering):
 
     def move_to_line_of(self, node: Syntax) -> None:
         """Updates `self.line`. Code in a header keeps the line of the call that led there."""
-        if node.file == MAIN:  # the user's own text
+        if node.file == USER_FILE:
             self.line = node.line
 
     def value(self, node: Syntax) -> Value:
@@ -96,7 +96,7 @@ class ExpressionLowering(StorageLowering):
         match node.kind:
             case "MEMBER_REF_EXPR" if node.parts:
                 return self._member_value(node)
-            case "DECL_REF_EXPR" if node.name in REGISTERS:  # such as threadIdx
+            case "DECL_REF_EXPR" if node.name in SPECIAL_REGISTER_NAMES:  # such as threadIdx
                 return self.register(node.name)
             case "DECL_REF_EXPR" | "ARRAY_SUBSCRIPT_EXPR":
                 return self.read(self.place(node), node.type)
@@ -213,7 +213,10 @@ class ExpressionLowering(StorageLowering):
     def _member_value(self, member: Syntax) -> Value:
         """Lowers `owner.member` or `owner->member` as an rvalue."""
         owner = member.parts[0]
-        if owner.unwrapped.kind == "DECL_REF_EXPR" and owner.unwrapped.name in REGISTERS:
+        if (
+            owner.unwrapped.kind == "DECL_REF_EXPR"
+            and owner.unwrapped.name in SPECIAL_REGISTER_NAMES
+        ):
             return call(f"{owner.unwrapped.name}.{member.name}", self.line)  # such as threadIdx.x
         if owner.unwrapped.kind == "CALL_EXPR" and owner.type.fields:
             # As in `f().x`. A call's result has no place to read the member from.
@@ -360,7 +363,7 @@ class ExpressionLowering(StorageLowering):
             self.write(place, c_type, pointer)
         elif isinstance(place, Pointer) and c_type.kind == "float":
             # A float in memory, as in `C[i] += x`, is read and written by one `Update` statement.
-            operation = named(FLOAT_OPERATIONS[operator])
+            operation = operation_named(FLOAT_OPERATIONS[operator])
             self.emit(nodes.Update(self.line, self.element(place, c_type), operation, operand))
         else:
             old = converted(self.read(place, c_type), c_type, common)

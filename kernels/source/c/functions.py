@@ -15,11 +15,11 @@ from dataclasses import replace
 from ...refusal import Refusal
 from ...tree import nodes
 from ...tree.nodes import Expression, Variable, literal
-from ...tree.types import NOTHING, Array, Group, Type
-from ..api import USUAL_NAMES
+from ...tree.types import VOID, Array, Group, Type
+from ..api import BARE_LIBRARY_NAMES
 from .c_types import CType
 from .calls import LoweredFunction, Specialiser
-from .clang import MAIN, Syntax
+from .clang import USER_FILE, Syntax
 from .errors import check_function
 from .mutation import (
     addressed_variables,
@@ -97,16 +97,16 @@ class _ProgramLowering:
     def _unused_name(self, c_name: str) -> str:
         name = re.sub(r"\W", "_", c_name)  # the C name may be `operator+`
         # The tree may be printed as Numba, so the name must not hide a library name such as `min`.
-        while name in self.device_functions or name in USUAL_NAMES:
+        while name in self.device_functions or name in BARE_LIBRARY_NAMES:
             name += "_"
         return name
 
     def lower(self, definition: Syntax, arguments: list[Value], call_line: int) -> LoweredFunction:
         """Lowers one function. An error that lacks a line gets the line that was being lowered."""
         check_function(definition, definition.unit)
-        # Only lines of the user's text (the file MAIN) can be shown. So a function in a header
+        # Only lines of the user's text (the file USER_FILE) can be shown. So a function in a header
         # is given the line of its call.
-        line = definition.lines.start if definition.file == MAIN else call_line
+        line = definition.lines.start if definition.file == USER_FILE else call_line
         lowering = _FunctionLowering(definition, line, self.specialise)
         try:
             return lowering.lower(arguments)
@@ -150,7 +150,7 @@ class _FunctionLowering(StatementLowering):
             tuple(self.parameters),
             _result_type(self.returned),
             tuple(self.statements),
-            last_line=definition.lines[-1] if definition.file == MAIN else first_line,
+            last_line=definition.lines[-1] if definition.file == USER_FILE else first_line,
         )
         return LoweredFunction(function, self.returned)
 
@@ -213,7 +213,7 @@ class _FunctionLowering(StatementLowering):
 def _result_type(returned: Value) -> Type:
     """Returns a function's result type. A pointer or a struct gives a tuple of its leaves."""
     if returned is None:
-        return NOTHING
+        return VOID
     if isinstance(returned, Expression):
         return returned.type
     return Group(tuple(leaf.type for leaf in leaves(returned)))

@@ -13,11 +13,18 @@ from functools import lru_cache
 
 from ...message import HowToSetValues, Message
 from ...refusal import Refusal, WontCompile
-from ..parsing import tidy
+from ..parsing import normalise_whitespace
 from ..scope import NotConstant
 from .clang import Syntax, TranslationUnit
 from .errors import check_function, check_supported
-from .text import c_in, is_python, split_list, with_plain_launches, with_values, without_comments
+from .text import (
+    cuda_c_in,
+    is_python_with_c_strings,
+    split_list,
+    with_plain_launches,
+    with_values,
+    without_comments,
+)
 
 # These are tuples of pairs, and not dictionaries, so that they can be keys of a cache.
 Headers = tuple[tuple[str, str], ...]  # each header's path and text
@@ -44,8 +51,8 @@ def _parse_c(
     text: str, headers: Headers, constants: Constants, appended_code: str
 ) -> TranslationUnit:
     values = dict(constants)
-    text = tidy(text)
-    c_code = without_comments(c_in(text))
+    text = normalise_whitespace(text)
+    c_code = without_comments(cuda_c_in(text))
     code, defined_names = with_values(c_code, values)
     header_texts = {}
     for path, header in headers:
@@ -54,7 +61,7 @@ def _parse_c(
     macros = {name: value for name, value in constants if name not in defined_names}
     # Each `<<<...>>>` launch is rewritten as ordinary calls, which clang can parse without CUDA.
     code = with_plain_launches(code)
-    python_text = text if is_python(text) else ""
+    python_text = text if is_python_with_c_strings(text) else ""
     # The `;` ends any unfinished declaration, which would otherwise swallow the appended code.
     return TranslationUnit(f"{code}\n;{appended_code}", header_texts, macros, python_text)
 

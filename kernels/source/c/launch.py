@@ -10,14 +10,14 @@ from typing import NamedTuple, NoReturn
 
 from ...refusal import Refusal, quoted
 from ...tree import nodes
-from ...tree.binding import Flaw, FlawKind, Launch, Number
+from ...tree.binding import Flaw, FlawKind, Launch, ScalarParameter
 from ...tree.types import Array, ElementType
 from ...tree.vocabulary import Vocabulary
 from ..find import several_kernels_refusal
 from ..job import TEMPLATE_TYPE_NAMES, Job, binding_of, evaluate_user_value
 from ..other_languages import refuse_other_language
 from ..outline import Outline
-from ..parsing import tidy
+from ..parsing import normalise_whitespace
 from ..scope import NotConstant
 from .clang import Syntax
 from .errors import check_for_hidden_kernel, check_supported
@@ -31,7 +31,7 @@ from .instances import (
     parse_c,
     template_parameters_of,
 )
-from .text import c_in, without_comments
+from .text import cuda_c_in, without_comments
 
 
 class _LoweredKernel(NamedTuple):
@@ -78,26 +78,26 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
     kernel = lowered.kernel
     sizes_and_values = {**job.shape._asdict(), **values}
     arrays = {}  # each array parameter's rank and element type, by its name
-    numbers = []
+    scalars = []
     for parameter in kernel.parameters:
         if isinstance(parameter.type, Array):
             arrays[parameter.name] = (parameter.type.rank, parameter.type.element)
         elif isinstance(parameter.type, ElementType):
             value = sizes_and_values.get(parameter.name)
-            numbers.append(_scalar_argument(parameter.name, parameter.type, value, kernel.line))
-    binding = binding_of(job, kernel.name, kernel.line, arrays, tuple(numbers))
+            scalars.append(_scalar_argument(parameter.name, parameter.type, value, kernel.line))
+    binding = binding_of(job, kernel.name, kernel.line, arrays, tuple(scalars))
     bounds: tuple[int, ...] = ()
     if lowered.launch_bounds:
         # Of `__launch_bounds__(threads, blocks per SM)`, the first becomes the block's real size.
         bounds = (binding.block.size, *lowered.launch_bounds[1:2])
     return Launch(
-        tidy(job.text),
+        normalise_whitespace(job.text),
         kernel,
         lowered.device_functions,
         binding,
         vocabulary=vocabulary,
-        bounds=bounds,
-        max_threads=lowered.launch_bounds[0] if lowered.launch_bounds else None,
+        launch_bounds=bounds,
+        declared_max_threads=lowered.launch_bounds[0] if lowered.launch_bounds else None,
         flaws=(*_empty_ifs(definition), *_uncalled_barriers(definition)),
     )
 
@@ -121,7 +121,7 @@ def _select_kernel(job: Job) -> tuple[str, Syntax]:
 def _refuse_text_without_kernel(job: Job) -> NoReturn:
     """Raises the likeliest cause, since an error can hide a kernel from the parser."""
     refuse_other_language(job.text)
-    check_supported(without_comments(c_in(tidy(job.text))), first_line=1)
+    check_supported(without_comments(cuda_c_in(normalise_whitespace(job.text))), first_line=1)
     check_for_hidden_kernel(parse_c(job.text, job.headers))
     raise Refusal("There is no __global__ function with a body in this text.")
 
@@ -156,15 +156,17 @@ def _lowered(text: str, headers: Headers, name: str, constants: Constants) -> _L
     return _LoweredKernel(kernel, device_functions, bounds)
 
 
-def _scalar_argument(name: str, element_type: ElementType, value: object, line: int) -> Number:
+def _scalar_argument(
+    name: str, element_type: ElementType, value: object, line: int
+) -> ScalarParameter:
     """Binds a numeric parameter. Only BLAS's `alpha` and `beta` may be left without a value."""
     role = name.lower()
     if role in ("alpha", "beta"):
-        return Number(name, role, element_type, value)  # type: ignore[arg-type]
+        return ScalarParameter(name, role, element_type, value)  # type: ignore[arg-type]
     if not isinstance(value, int | float):
         raise NotConstant(f"The parameter `{name}` needs a value.", line, name)
     typed_value = float(value) if element_type.kind == "float" else int(value)
-    return Number(name, role="other", type=element_type, value=typed_value)
+    return ScalarParameter(name, role="other", type=element_type, value=typed_value)
 
 
 def _uncalled_barriers(kernel: Syntax) -> list[Flaw]:

@@ -2,7 +2,8 @@
 
 clang is not given CUDA's headers or the system's. `declarations_for` writes what those headers
 would declare, and clang reads it after prelude.h. Only the names that a text uses are declared,
-which keeps the parse short. The lowering of calls takes each function's meaning from FUNCTIONS.
+which keeps the parse short. The lowering of calls takes each function's meaning from
+NUMERIC_FUNCTIONS.
 """
 
 import re
@@ -40,7 +41,7 @@ def _math_functions() -> dict[str, LibraryFunction]:
     operations["rsqrt"] = ("reciprocal_sqrt", 1)
     for operation in OPERATIONS.values():
         if operation.numba == f"math.{operation.name}(...)":  # Python's `math` copies C's names
-            operand_count, _ = operation.arguments
+            operand_count, _ = operation.arity
             operations[operation.name] = (operation.name, operand_count)
     functions = {}
     for name, (operation_name, count) in operations.items():
@@ -98,7 +99,7 @@ _ABS_OVERLOADS = tuple(
     _prototype(number, "abs", [number])
     for number in ("int", "long", "long long", "float", "double")
 )
-FUNCTIONS = {
+NUMERIC_FUNCTIONS = {
     **_math_functions(),
     **_intrinsics(),
     "abs": LibraryFunction("abs", _ABS_OVERLOADS),
@@ -153,8 +154,8 @@ def declarations_for(code: str) -> str:
     """Returns C that declares the library's names that occur in `code`."""
     words = set(re.findall(r"\w+", code))
     lines = []
-    for name in sorted(words & FUNCTIONS.keys()):
-        lines += [*FUNCTIONS[name].prototypes, f"namespace std {{ using ::{name}; }}"]
+    for name in sorted(words & NUMERIC_FUNCTIONS.keys()):
+        lines += [*NUMERIC_FUNCTIONS[name].prototypes, f"namespace std {{ using ::{name}; }}"]
     for name in sorted(words & _MACROS.keys()):
         # A text that does not include the macro's header may have its own constant of that name.
         if not re.search(rf"\b{name}\s*=(?!=)", code):

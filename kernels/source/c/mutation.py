@@ -23,8 +23,7 @@ def is_passed_by_address(parameter_type: CType) -> bool:
     referent = parameter_type.element
     if parameter_type.kind != "reference" or not referent or referent.kind == "struct":
         return False
-    is_array_or_vector = referent.has_items
-    return is_array_or_vector or not referent.is_const
+    return referent.is_array_or_vector or not referent.is_const
 
 
 def changed_variables(*code: Syntax) -> set[Syntax]:

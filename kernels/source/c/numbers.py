@@ -13,7 +13,7 @@ from typing import TypeGuard
 
 from ...refusal import Refusal
 from ...tree.nodes import Call, Cast, Constant, Expression, call, literal
-from ...tree.operations import MAX_INTEGER, named
+from ...tree.operations import INT64_LIMIT, operation_named
 from ...tree.types import (
     BOOL,
     FLOAT32,
@@ -92,7 +92,9 @@ def fold(operation: str, *operands: Expression) -> Expression:
     divides_by_zero = operation in _DIVISION_NAMES and values[-1] == 0
     if None in values or unfolded.type != INT64 or divides_by_zero:
         return unfolded
-    compute = named(operation).meaning  # the Python function that implements the operation
+    compute = operation_named(
+        operation
+    ).meaning  # the Python function that implements the operation
     value = _wrapped_to_int64(int(compute(*values)))
     if operation in _WRAP_NAMES and value == values[0]:
         return operands[0]  # the wrap changes nothing, so the constant keeps its name
@@ -103,8 +105,8 @@ def fold(operation: str, *operands: Expression) -> Expression:
 
 
 def _wrapped_to_int64(number: int) -> int:
-    """Wraps a number round to the range from -MAX_INTEGER to MAX_INTEGER - 1, which is int64's."""
-    return (number + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
+    """Wraps a number round to the range from -INT64_LIMIT to INT64_LIMIT - 1, which is int64's."""
+    return (number + INT64_LIMIT) % (2 * INT64_LIMIT) - INT64_LIMIT
 
 
 def plus(left: Expression, right: Expression) -> Expression:

@@ -77,9 +77,10 @@ class Pointer:
             indices = self._indices_from_offset(line)
         label = self.array.name if isinstance(self.array, Variable) else ""
         element_type = self.array_type.element
-        # `label` names the array in messages. With `wraps=False`, a negative index is out of
-        # bounds, and does not count from the end as in Python.
-        return nodes.Index(line, element_type, self.array, indices, wraps=False, label=label)
+        # `label` names the array in messages. In C, a negative index is out of bounds.
+        return nodes.Index(
+            line, element_type, self.array, indices, wraps_negative=False, label=label
+        )
 
     def _indices_from_offset(self, line: int) -> tuple[Expression, ...]:
         """Splits the flat offset into one index per dimension, in row-major order."""

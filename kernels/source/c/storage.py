@@ -22,7 +22,7 @@ from ...refusal import Refusal
 from ...tree import nodes
 from ...tree.nodes import Expression, Variable, call, literal
 from ...tree.types import FLOAT32, INT64, Array, ElementType, Space, Type, is_float
-from ..api import USUAL_NAMES
+from ..api import BARE_LIBRARY_NAMES
 from .c_types import CType
 from .clang import Syntax
 from .numbers import (
@@ -88,7 +88,7 @@ class StorageLowering:
 
     def _is_taken(self, name: str) -> bool:
         # The tree may be printed as Numba, so Python's keywords and library names are taken too.
-        is_reserved = name in USUAL_NAMES or keyword.iskeyword(name)
+        is_reserved = name in BARE_LIBRARY_NAMES or keyword.iskeyword(name)
         return is_reserved or name in self.names_in_scope or name in self.array_names
 
     def new_variable(self, name: str, value_type: Type) -> Variable:
@@ -154,8 +154,7 @@ class StorageLowering:
 
         Only an array has an address in the tree, so a number with `needs_address` is put in one.
         """
-        is_array_or_vector = c_type.has_items
-        if is_array_or_vector or (needs_address and c_type.is_number):
+        if c_type.is_array_or_vector or (needs_address and c_type.is_number):
             return self.allocate(name, c_type, "local")
         if c_type.kind == "struct":
             return [
@@ -246,7 +245,7 @@ class StorageLowering:
         """Emits `array[:] = 0`."""
         subscript = (nodes.Slice(self.line, start=None, stop=None),)
         whole_array = nodes.Index(
-            self.line, array.array_type, array.array, subscript, wraps=False, label=""
+            self.line, array.array_type, array.array, subscript, wraps_negative=False, label=""
         )
         self.assign(whole_array, typed_constant(0, c_type.innermost, self.line))
 
@@ -264,6 +263,6 @@ class StorageLowering:
 
 def _shape_of(c_type: CType) -> tuple[int, ...]:
     """Returns the dimensions of an array. A vector's components count as one more dimension."""
-    if c_type.element and c_type.has_items:
+    if c_type.element and c_type.is_array_or_vector:
         return (c_type.count, *_shape_of(c_type.element))
     return ()

@@ -1,7 +1,7 @@
 """Finds the CUDA C in a user's text, and edits it before clang parses it.
 
-`c_in` extracts the C. The C front end then blanks its comments, writes the user's values into its
-macros and constants, and rewrites its `<<<...>>>` launches. No edit changes a line's number.
+`cuda_c_in` extracts the C. The C front end then blanks its comments, writes the user's values into
+its macros and constants, and rewrites its `<<<...>>>` launches. No edit changes a line's number.
 """
 
 import ast
@@ -41,7 +41,7 @@ class LaunchPart(IntEnum):
 
 
 @lru_cache(maxsize=8)
-def c_in(text: str) -> str:
+def cuda_c_in(text: str) -> str:
     """Returns the CUDA C in a text, or "" if there is none.
 
     The C is either the whole text, or lies in the strings of a Python program, as with CuPy.
@@ -61,7 +61,7 @@ def c_in(text: str) -> str:
     return code if "__global__" in code else ""
 
 
-def is_python(text: str) -> bool:
+def is_python_with_c_strings(text: str) -> bool:
     """Returns whether a text that has CUDA C is a Python program, with the C in its strings."""
     if not re.search(r"[\"']{3}|^import |^from ", text, re.M):  # spares most C a failing parse
         return False
@@ -118,7 +118,7 @@ def _with_placeholders_filled(string: ast.JoinedStr | ast.Constant, scope: Scope
     pieces = []
     for part in string.values:
         expression = part.value if isinstance(part, ast.FormattedValue) else part
-        value = scope.peek(expression)  # None unless it is a constant
+        value = scope.constant_value(expression)
         is_known = isinstance(value, int | float | str)
         pieces.append(str(value) if is_known else ast.unparse(expression))
     return "".join(pieces)

@@ -31,7 +31,7 @@ def test_the_constants_are_those_that_python_computes(choice):
 def test_the_sizes_are_those_that_the_front_end_finds(choice):
     launch = choice.launch()
     assert (choice.sizes.block, choice.sizes.grid) == (launch.block, launch.grid)
-    assert kernel_file(choice.kernel).launch_bounds(choice.constants) == launch.bounds
+    assert kernel_file(choice.kernel).launch_bounds(choice.constants) == launch.launch_bounds
 
 
 def test_a_shared_array_counts_only_in_the_branch_that_is_taken():

@@ -8,7 +8,7 @@ from tests.support.kernels import NAIVE, diagnose, edited, job, verdict_on
 from tilescope.kernels.judge.results import CaveatKind
 from tilescope.kernels.judge.trial import ShapeNotTaken
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.saved import place_of, text_of
+from tilescope.kernels.source.saved import code_in_file, line_label
 
 
 def kernel(parameters, rows, columns, depth, a="A[i, k]", b="B[k, j]", c="C[i, j]", name="mm"):
@@ -286,10 +286,10 @@ def test_a_notebook_gives_its_python_cells():
     sources = ["%%bash\nls -l", "print 'old'", NAIVE, "%timeit product[(9, 9), (2, 2)](a, b, c)"]
     cells = [{"cell_type": "markdown", "source": "# Title"}]
     cells += [{"cell_type": "code", "source": text.splitlines(keepends=True)} for text in sources]
-    text = text_of("mine.ipynb", json.dumps({"cells": cells}).encode())
-    assert bound(text)["block"] == "2x2" and place_of(5, text) == "cell 4, line 4"
+    text = code_in_file("mine.ipynb", json.dumps({"cells": cells}).encode())
+    assert bound(text)["block"] == "2x2" and line_label(5, text) == "cell 4, line 4"
     with pytest.raises(Refusal, match="not a notebook"):
-        text_of("mine.ipynb", b"{}")
+        code_in_file("mine.ipynb", b"{}")
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from tilescope.kernels.judge.results import edited
 from tilescope.kernels.judge.verdict import Case
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.saved import text_of
+from tilescope.kernels.source.saved import code_in_file
 
 CASES = json.loads((PROGRAMS / "cases" / "cases.json").read_text())
 
 
 def text_in(name):
-    return text_of(name, (PROGRAMS / "cases" / name).read_bytes())
+    return code_in_file(name, (PROGRAMS / "cases" / name).read_bytes())
 
 
 def judged(text, with_fix=False):

@@ -17,7 +17,7 @@ from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.margins import margins_of
+from tilescope.kernels.source.margins import source_notes_of
 from tilescope.kernels.trace.events import Access, Barrier
 from tilescope.kernels.trace.run import trace
 from tilescope.viz.pages.your_kernel import gallery
@@ -35,7 +35,7 @@ CHOICES = [
 
 
 def printed(choice):
-    return listing(choice.launch(), margins_of(choice.launch()))
+    return listing(choice.launch(), source_notes_of(choice.launch()))
 
 
 def steps(run, line_of=lambda line: line):
@@ -59,7 +59,9 @@ def test_the_printed_c_read_back_gives_the_same_trace(choice):
     assert ours.counts == theirs.counts and np.array_equal(
         ours.C, trace(theirs.launch, ours.inputs).C
     )
-    assert list(steps(ours)) == list(steps(theirs, lambda line: in_cuda.lines[line - 1].origin))
+    assert list(steps(ours)) == list(
+        steps(theirs, lambda line: in_cuda.lines[line - 1].source_line)
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,7 +75,7 @@ def test_read_back_blocks_that_share_tiles_load_the_same_and_add_up_to_the_produ
     ours = trace(choice.launch(), log=True)
     report, theirs = Case(Job(in_cuda.text, choice.shape)).examine(log=True)
     assert report.correct and not report.errors and report.grid == choice.sizes.grid
-    assert loads(ours) == loads(theirs, lambda line: in_cuda.lines[line - 1].origin)
+    assert loads(ours) == loads(theirs, lambda line: in_cuda.lines[line - 1].source_line)
     assert in_cuda.text.index("scale<<<") < in_cuda.text.index(f"{choice.kernel}<<<")
 
 

@@ -205,7 +205,7 @@ def test_a_matrix_that_is_never_indexed_is_still_a_matrix(parameters, body):
 def test_a_kernel_declares_its_limit_on_threads():
     text = kernel("pass").replace("@cuda.jit\n", "@cuda.jit(launch_bounds=(64, 2))\n")
     launch = launched(text)
-    assert (launch.max_threads, launch.bounds) == (64, (4, 2))
+    assert (launch.declared_max_threads, launch.launch_bounds) == (64, (4, 2))
     assert NUMBA.front_end.describe(Job(text, Shape(1, 1, 1))).lines == range(13, 19)
 
 

@@ -229,7 +229,7 @@ def test_a_template_without_values_asks_for_them():
 def test_launch_bounds_give_the_limit_on_threads(limit, above):
     text = kernel("", above).replace("void", f"void __launch_bounds__({limit}, 2)")
     launch = launched(text)
-    assert (launch.max_threads, launch.bounds) == (128, (4, 2))
+    assert (launch.declared_max_threads, launch.launch_bounds) == (128, (4, 2))
 
 
 def test_a_kernel_is_described_before_its_template_has_values():

@@ -41,7 +41,7 @@ def test_the_machine_s_own_target_changes_nothing(monkeypatch, machine):
 
 
 def test_the_parser_s_folder_is_absolute_here():
-    assert os.path.abspath(clang.MAIN) == os.path.normpath(clang.MAIN)
+    assert os.path.abspath(clang.USER_FILE) == os.path.normpath(clang.USER_FILE)
 
 
 @pytest.mark.parametrize("written", ["inc/all.h", "./inc/all.h", "inc/../inc/all.h"])

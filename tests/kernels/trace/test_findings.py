@@ -11,7 +11,7 @@ from tilescope.kernels.trace.facts import (
     AfterFlaw,
     Element,
     IndexOutOfBounds,
-    Need,
+    NeededElement,
     RacingAccesses,
     SkippedBarrier,
     ThreadPosition,
@@ -168,14 +168,14 @@ def test_the_read_that_is_blamed_is_one_that_spoils_the_result():
 def test_a_read_of_garbage_names_the_early_return_of_the_thread_that_should_have_loaded_it():
     read, wrong_result = checked(mistake("early_return.py"), shape=(4, 3, 4)).errors
     assert (read.facts.element, read.facts.exit_line) == (Element("left", (0, 3)), 15)
-    assert read.facts.need == Need(Element("C", (0, 0)), Element("A", (0, 3)))
+    assert read.facts.need == NeededElement(Element("C", (0, 0)), Element("A", (0, 3)))
     assert not read.is_folded and wrong_result.is_folded
 
 
 def test_an_access_out_of_bounds_gives_the_index_the_extents_and_the_other_threads():
     error = checked(edited(NAIVE, "B[k, j]", "B[k + 1, j]"), shape=(2, 3, 4)).errors[0]
     thread = ThreadPosition((0, 0), ())
-    need = Need(Element("C", (0, 0)), Element("B", (3, 0)))
+    need = NeededElement(Element("C", (0, 0)), Element("B", (3, 0)))
     assert error.facts == IndexOutOfBounds(thread, Element("B", (4, 0)), (4, 3), 5, need=need)
     assert error.message == (
         "Thread (0, 0) touches B[4, 0], but the size of B is 4 × 3 (5 more do likewise). "

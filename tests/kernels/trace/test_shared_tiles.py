@@ -15,7 +15,7 @@ from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.source.margins import margins_of
+from tilescope.kernels.source.margins import source_notes_of
 from tilescope.kernels.trace.events import Product
 from tilescope.kernels.trace.run import trace
 from tilescope.kernels.trace.runs import runs_of, starts_of
@@ -39,11 +39,11 @@ def test_each_block_multiplies_the_run_that_is_drawn(kernel, seed):
         a, b, on = (run.threads.spread(part)[:, 0] for part in (*product.origins, product.mask))
         tiles = a // K // 16 * choice.tiles[1] + (b - M * K) % N // 32
         for block in np.flatnonzero(on & (a >= 0) & (b >= 0)):
-            steps[block].add(tiles[block] * runs.steps + a[block] % K // 4)
+            steps[block].add(tiles[block] * runs.steps_per_tile + a[block] % K // 4)
     tiles, first = starts_of(choice, np.arange(len(steps)))
-    starts = tiles * runs.steps + first
+    starts = tiles * runs.steps_per_tile + first
     assert steps == [set(range(*span)) for span in zip(starts, runs.ends(starts), strict=True)]
-    assert runs.longest == max(map(len, steps))
+    assert runs.most_steps == max(map(len, steps))
 
 
 def test_a_run_that_crosses_tiles_needs_the_barrier_between_them():
@@ -57,7 +57,7 @@ def test_a_run_that_crosses_tiles_needs_the_barrier_between_them():
 
 def test_the_printed_c_stays_right_when_its_n_is_no_longer_a_multiple_of_four():
     launch = choose("split_k", Shape(16, 32, 16), **SMALL).launch()
-    report = diagnose(Job(listing(launch, margins_of(launch)).text, Shape(5, 7, 9)))
+    report = diagnose(Job(listing(launch, source_notes_of(launch)).text, Shape(5, 7, 9)))
     assert report.correct and not report.errors
 
 
