@@ -163,7 +163,7 @@ def test_a_fault_in_the_other_file_is_traced_to_that_file(tmp_path, capsys):
 
 
 def test_a_file_that_reaches_the_processor_limit_is_unreadable(checked, monkeypatch):
-    monkeypatch.setattr(check, "WORK_SECONDS", 0.01)
+    monkeypatch.setattr(check, "CPU_SECONDS_PER_FILE", 0.01)
     _, [row] = checked(
         {"k.py": "".join(edited(NAIVE, "product", f"p{n}") for n in range(9))}, "--json"
     )

@@ -6,7 +6,7 @@ A `Choice` is a built-in kernel with its settings and a shape. `choice.tiles` co
 and across C, and `choice.block_tile` has one tile's rows and columns. A `TimedChoice` holds a
 choice, any measurement of it (`status`), and the time model's `explanation`.
 
-`plan` is the launch's `Schedule`: its blocks, the GPU's SMs, and the blocks that are `resident` on
+`plan` is the launch's `Schedule`: its blocks, the GPU's SMs, and the blocks that are resident on
 one SM at once. `tile_sharing` is set for split-K and stream-K, in which blocks share a tile of C.
 """
 
