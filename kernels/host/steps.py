@@ -15,6 +15,13 @@ from typing import Literal, Protocol
 
 from .values import Argument, Buffer, Definition, Pointer, Scalar, Unknown
 
+# A *stream* is a queue of work for the GPU, and the steps know each by a name. This name is for the
+# default stream, which is ordered with all others, and for any stream that was not followed.
+DEFAULT_STREAM = ""
+# A key for the `values` of `Host.run`. `cudaMallocPitch` rounds each pitch up to a multiple of its
+# value. Without the key, a pitch is just the length of a row.
+PITCH_ALIGNMENT = "the alignment of pitches"
+
 
 @dataclass(frozen=True)
 class Allocation:
@@ -61,6 +68,26 @@ class Copy:
     # The copy is of a 2D array, and puts its elements in the other order in memory, as
     # `np.asfortranarray(x)` and `x.T.copy()` do.
     reordering: Literal["", "to column-major", "transposed"] = ""
+    stream: str | None = None  # of an asynchronous copy; None if the host waits for the copy
+
+
+@dataclass(frozen=True)
+class Rectangle:
+    """The rows that `cudaMemcpy2D`, `np.pad` or a 2D slice takes from a matrix.
+
+    If they are copied, the step just before this one is the `Copy` or the `Write` that does it. A
+    *pitch* is the distance from the start of one row to the start of the next.
+    """
+
+    line: int
+    target: Pointer | None  # None for a slice that is only a view, such as `c[:m, :n]`
+    source: Pointer
+    rows: Scalar
+    row_length: Scalar
+    target_pitch: Scalar
+    source_pitch: Scalar
+    in_bytes: bool = False  # the row length and the pitches count bytes, and not elements
+    zeroes_the_rest: bool = False  # the rest of the target's buffer is set to 0, as by `np.pad`
 
 
 @dataclass(frozen=True)
@@ -81,13 +108,15 @@ class KernelLaunch:
     # globals, template parameters and closures. A type parameter's value is a name, as "float".
     constants: Mapping[str, Scalar | Unknown | str] = field(default_factory=dict)
     shared_limit: int | None = None  # the dynamic shared bytes that the host has opted in to
+    stream: str = DEFAULT_STREAM
 
 
 @dataclass(frozen=True)
 class Synchronisation:
-    """The host waits until the GPU has finished all earlier work."""
+    """The host waits until the GPU has finished a stream's work, or may do so in unknown code."""
 
     line: int
+    stream: str = DEFAULT_STREAM  # a wait for the default stream is a wait for all work
 
 
 @dataclass(frozen=True)
@@ -110,7 +139,17 @@ class HostProduct:
     right: Pointer
 
 
-Step = Allocation | Write | Read | Copy | KernelLaunch | Synchronisation | Release | HostProduct
+Step = (
+    Allocation
+    | Write
+    | Read
+    | Copy
+    | Rectangle
+    | KernelLaunch
+    | Synchronisation
+    | Release
+    | HostProduct
+)
 
 
 class Ending(Enum):

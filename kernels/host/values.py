@@ -70,6 +70,8 @@ class Buffer:
     sides: tuple[Scalar, ...] = ()
     is_callers: bool = False  # a parameter of the function at which the run started
     is_read_only: bool = False  # such a parameter that is a `const` pointer
+    is_pinned: bool = False  # host memory that is never paged out, so a copy need not wait for it
+    pitch: int = 0  # the bytes from one row to the next, if it is from `cudaMallocPitch`
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def fit_to_type(value: int | float, type: Type) -> int | float | None:
     return (value - lowest) % value_count + lowest
 
 
-def converted(number: Number, type: Type) -> Number | None:
+def converted_number(number: Number, type: Type) -> Number | None:
     if number.type is type:
         return number
     value = fit_to_type(number.value, type)

@@ -15,10 +15,10 @@ from ..steps import Ending, KernelLaunch
 from . import memory, nodes
 from .machine import EndRun, Flow, Machine
 from .objects import BadPointer, FunctionValue, Number, StructValue, Value, ValueList, Variable
-from .operators import known_truth, unknown_from
+from .operators import known_truth, unknown_result_of
 from .syntax.program import LAUNCH_WORDS
 
-EXITS = ("exit", "_exit", "_Exit", "quick_exit", "abort", "terminate")
+EXIT_FUNCTIONS = ("exit", "_exit", "_Exit", "quick_exit", "abort", "terminate")
 # Matches `return 0` or `exit(EXIT_SUCCESS)` in tokens that are joined by spaces.
 _SUCCESSFUL_EXIT = re.compile(r"(return|exit \() (0|EXIT_SUCCESS) ")
 
@@ -47,28 +47,30 @@ def _gives_up(machine: Machine, statement: nodes.Statement) -> bool:
     last = statement
     while isinstance(last, nodes.Block) and last.statements:
         last = last.statements[-1]
-    is_exit = isinstance(last, nodes.Evaluation) and not last.words.isdisjoint(EXITS)
+    is_exit = isinstance(last, nodes.ExpressionStatement) and not last.words.isdisjoint(
+        EXIT_FUNCTIONS
+    )
     if not is_exit and not isinstance(last, nodes.Jump):
         return False
     return "cudaMemcpy" not in statement.words and not _may_launch(machine, statement)
 
 
-def is_made_up(machine: Machine, value: Value) -> bool:
+def depends_on_made_up_value(machine: Machine, value: Value) -> bool:
     """Whether a number depends on a value that we made up, and that the judge has not overridden.
 
     In `int n = unknown_function()`, `n` gets a made-up value in case it is a size. It may be an
     error code instead, so a test of it cannot be trusted.
     """
-    if not isinstance(value, Number) or not machine.made_up_keys:
+    if not isinstance(value, Number) or not machine.made_up_definition_keys:
         return False
     keys = {definition.key for definition in value.definitions}
-    return bool(keys & (machine.made_up_keys - machine.overrides.keys()))
+    return bool(keys & (machine.made_up_definition_keys - machine.definition_overrides.keys()))
 
 
 def run_if(machine: Machine, node: nodes.If) -> Flow:
     condition = machine.evaluate(node.condition)
     holds = known_truth(condition)
-    if holds is None or is_made_up(machine, condition):
+    if holds is None or depends_on_made_up_value(machine, condition):
         for branch, other in ((node.if_true, node.if_false), (node.if_false, node.if_true)):
             if _gives_up(machine, branch):
                 _skip(machine, branch)
@@ -80,14 +82,16 @@ def run_if(machine: Machine, node: nodes.If) -> Flow:
 
 def _skip(machine: Machine, branch: nodes.Statement) -> None:
     """Records what a skipped branch, which ends in a jump or an exit, might have done."""
-    if machine.loop_summary:
+    if machine.running_loop_summary:
         # The branch is inside a loop of which only two trips are run. Any other trip may take it.
-        machine.loop_summary.is_irregular = True
+        machine.running_loop_summary.may_skip_stores = True
     is_in_main = machine.frame.function is not None and machine.frame.function.name == "main"
     if "return" in branch.words and not is_in_main:
         machine.frame.has_skipped_return = True
     elif _SUCCESSFUL_EXIT.search(" ".join(token.text for token in branch.tokens)):
-        machine.may_have_succeeded |= any(isinstance(s, KernelLaunch) for s in machine.steps)
+        machine.has_skipped_successful_exit |= any(
+            isinstance(s, KernelLaunch) for s in machine.steps
+        )
     # A branch with a subscript may read any array that it names, as to print a wrong element.
     for word in dict.fromkeys(token.text for token in branch.tokens):
         place = machine.scope.find(word)
@@ -102,9 +106,9 @@ def _run_alternatives(machine: Machine, branches: list[nodes.Statement]) -> Flow
         return machine.execute(launching[0])
     outcomes: list[dict[Variable, Value]] = []
     flows = []
-    was_certain = machine.is_certain
+    was_certain = machine.is_surely_reached
     for branch in launching or branches:
-        machine.is_certain = was_certain and bool(launching)
+        machine.is_surely_reached = was_certain and bool(launching)
         try:
             with machine.recording_old_values() as old_values:
                 flows.append(machine.execute(branch))
@@ -113,12 +117,12 @@ def _run_alternatives(machine: Machine, branches: list[nodes.Statement]) -> Flow
             if stop.ending not in (Ending.DECLINED, Ending.FINISHED):
                 raise
         finally:
-            machine.is_certain = was_certain
+            machine.is_surely_reached = was_certain
         for variable, value in old_values.items():
             variable.value = value
     for variable in dict.fromkeys(variable for outcome in outcomes for variable in outcome):
         values = [outcome.get(variable, variable.value) for outcome in outcomes]
-        machine.update(variable, _merged(machine, variable, values))
+        machine.set_variable(variable, _merged(machine, variable, values))
     return flows[0] if len(set(flows)) == 1 else Flow.NEXT
 
 
@@ -126,14 +130,14 @@ def _merged(machine: Machine, variable: Variable, values: list[Value]) -> Value:
     """Returns the value of a variable that may have any of some values."""
     # If one branch leaves a pointer null or unset, assume that the program took another branch.
     values = [value for value in values if not isinstance(value, BadPointer)] or values[:1]
-    if all(is_same(values[0], value) for value in values):
+    if all(are_equal_values(values[0], value) for value in values):
         return values[0]
     for value in values:
-        memory.let_unknown_code_use(machine, value)
-    return unknown_from(machine, *values)._replace(what=variable.name, is_undeclared=False)
+        memory.let_unknown_code_read_and_write(machine, value)
+    return unknown_result_of(machine, *values)._replace(what=variable.name, is_undeclared=False)
 
 
-def is_same(one: Value, other: Value) -> bool:
+def are_equal_values(one: Value, other: Value) -> bool:
     """Whether two values are equal, wherever they came from."""
     if isinstance(one, Number) and isinstance(other, Number):
         return one.value == other.value and one.varies_in_loop == other.varies_in_loop
@@ -141,7 +145,9 @@ def is_same(one: Value, other: Value) -> bool:
         return one is other
     if isinstance(one, StructValue) and isinstance(other, StructValue) and one is not other:
         pairs = zip(one.members.values(), other.members.values(), strict=False)
-        return all(is_same(member.value, other_member.value) for member, other_member in pairs)
+        return all(
+            are_equal_values(member.value, other_member.value) for member, other_member in pairs
+        )
     return one == other
 
 
@@ -156,7 +162,9 @@ def run_switch(machine: Machine, node: nodes.Switch) -> Flow:
     numbers = {index: label.value for index, label in labels.items() if isinstance(label, Number)}
     defaults = [index for index, label in labels.items() if label is None]
     are_labels_known = len(numbers) + len(defaults) == len(labels)
-    is_subject_known = known_truth(subject) is not None and not is_made_up(machine, subject)
+    is_subject_known = known_truth(subject) is not None and not depends_on_made_up_value(
+        machine, subject
+    )
     if isinstance(subject, Number) and is_subject_known and are_labels_known:
         matches = [index for index, number in numbers.items() if number == subject.value]
         starts = matches or defaults

@@ -32,15 +32,18 @@ from .objects import (
     VariableAddress,
 )
 from .resolution import template_arguments, type_named_by
+from .streams import record_wait
 from .variables import load
 
-_MODELS = {**standard.FUNCTIONS, **containers.FUNCTIONS, **cuda.FUNCTIONS}
+_MODELS = {**standard.MODELS_BY_NAME, **containers.MODELS_BY_NAME, **cuda.MODELS_BY_NAME}
 # Parts of an unknown function's name that suggest what it does.
 _ONLY_READS = re.compile(r"print|check|verif|compare|valid|allclose|equal|display|show|save", re.I)
 _RETURNS_STATUS = re.compile(r"(cuda|cublas|curand|cudnn|cu|hip)[A-Z]")
 _MAY_WRITE = re.compile(r"init|fill|load|read|alloc|rand|gen|set|copy|cpy", re.I)
 # The result of such a function is a random number, a time or a counter, and not a matrix's size.
 _RETURNS_NO_SIZE = re.compile(r"rand|time|clock|now|count", re.I)
+# Any unknown function may wait for the GPU, unless it only reports an error or reads the clock.
+_NEVER_WAITS = re.compile(r"check(cuda)?(errors?)?$|cuda_check|errchk|geterror|^now$|^clock$", re.I)
 
 
 def evaluate_call(machine: Machine, node: nodes.Call) -> Value | Place:
@@ -50,7 +53,9 @@ def evaluate_call(machine: Machine, node: nodes.Call) -> Value | Place:
     # `T(x)`, where T is a template's parameter or an alias, is a cast.
     if type := type_named_by(machine, callee):
         return cast(
-            machine, machine.evaluate(nodes.Braces(node.arguments, in_parentheses=True)), type
+            machine,
+            machine.evaluate(nodes.BracketedList(node.arguments, in_parentheses=True)),
+            type,
         )
     place = (
         look_up(machine, callee)
@@ -64,7 +69,7 @@ def evaluate_call(machine: Machine, node: nodes.Call) -> Value | Place:
         if all(overload.is_kernel for overload in function.overloads):
             reason = f"`{first.name}` is a kernel, so its call needs `<<<grid, block>>>`."
             raise EndRun(Ending.WONT_COMPILE, reason)
-        is_method = first.owner.rpartition("::")[2] in machine.program.declared.structs
+        is_method = first.namespace_or_class.rpartition("::")[2] in machine.program.declared.structs
         if first.body or first.name not in _MODELS:
             return machine.call(function, arguments, machine.frame.this if is_method else None)
     if isinstance(function, StructValue) and (
@@ -78,10 +83,12 @@ def evaluate_call(machine: Machine, node: nodes.Call) -> Value | Place:
         return machine.unknown_data(f"{callee.name}()")
     # HIP's functions behave as CUDA's do, so `hipMalloc` uses the model of `cudaMalloc`.
     name = re.sub(r"^hip(?=[A-Z])", "cuda", callee.name)
-    call = LibraryCall(machine, name, arguments, template_arguments(machine, callee.arguments))
+    call = LibraryCall(
+        machine, name, arguments, template_arguments(machine, callee.template_arguments)
+    )
     model = _MODELS.get(name)
     if callee.qualifier in ("torch", "at"):
-        model = tensors.FUNCTIONS.get(name, tensors.unknown_operation)
+        model = tensors.MODELS_BY_NAME.get(name, tensors.unknown_operation)
     result = model(call) if model else None
     return _call_unknown(machine, callee.name, arguments) if result is None else result
 
@@ -92,7 +99,7 @@ def _call_method(
     """Evaluates `owner.name(...)`, for the user's class, a container or a tensor."""
     owner = machine.evaluate(callee.owner)
     arguments = evaluate_arguments(machine, argument_nodes)
-    template = template_arguments(machine, callee.arguments)
+    template = template_arguments(machine, callee.template_arguments)
     if isinstance(owner, StructValue) and (
         overloads := machine.program.functions_named(callee.name)
     ):
@@ -107,13 +114,15 @@ def _call_method(
         result = owner
     if result is not None:
         return result
-    memory.let_unknown_code_use(machine, owner)
+    memory.let_unknown_code_read_and_write(machine, owner)
     return _call_unknown(machine, callee.name, arguments)
 
 
 def _call_unknown(machine: Machine, name: str, arguments: list[Value | Place]) -> Value:
     """Records what a function with no body or model may do, going by its name."""
     values = [load(machine, argument) for argument in arguments]
+    if machine.is_gpu_busy and not _NEVER_WAITS.search(name):
+        record_wait(machine)
     only_reads = _ONLY_READS.search(name) and not _MAY_WRITE.search(name)
     # cuBLAS's gemm writes only to its last array.
     is_gemm = name.startswith("cublas") and "gemm" in name.lower()
@@ -122,7 +131,7 @@ def _call_unknown(machine: Machine, name: str, arguments: list[Value | Place]) -
         is_gemm_input = is_gemm and position != last_array
         # `&variable` and an unset pointer are passed to be filled in, whatever the name suggests.
         may_be_output = isinstance(value, VariableAddress | BadPointer)
-        if isinstance(value, FunctionValue) and value.scope:
+        if isinstance(value, FunctionValue) and value.closure:
             _call_lambda(machine, name, value)
         elif is_gemm_input or (only_reads and not may_be_output):
             memory.let_unknown_code_read(machine, value)
@@ -132,13 +141,13 @@ def _call_unknown(machine: Machine, name: str, arguments: list[Value | Place]) -
     if _RETURNS_STATUS.match(name):
         return Number(0)  # the status for success
     result = unknown_result(machine, name, values)
-    return result._replace(is_data=True) if _RETURNS_NO_SIZE.search(name) else result
+    return result._replace(is_never_a_size=True) if _RETURNS_NO_SIZE.search(name) else result
 
 
 def _call_lambda(machine: Machine, receiver: str, function: FunctionValue) -> None:
     """Calls a lambda once, as the unknown function that was given it probably does."""
     count = len(function.overloads[0].parameters)
     # PyTorch's AT_DISPATCH macros define `scalar_t` for the lambda that they are given.
-    if function.scope and receiver.startswith("AT_DISPATCH"):
-        function.scope.names["scalar_t"] = FLOAT
+    if function.closure and receiver.startswith("AT_DISPATCH"):
+        function.closure.names["scalar_t"] = FLOAT
     machine.call(function, [machine.unknown_data()] * count)

@@ -1,7 +1,7 @@
 """Recognises a loop that counts, and works out its number of trips without running it.
 
 loops.py uses the result to skip to a loop's last trip. The `Machine` holds the state of the run. A
-loop's *step* is the third part of its `for`, such as `i += 4`.
+loop's *increment* is the third part of its `for`, such as `i += 4`.
 
 The *words* of some code are the texts of its tokens, symbols included.
 """
@@ -22,7 +22,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 
 
 @dataclass
-class Counting:
+class CountedLoop:
     """A loop whose variable steps by addition towards a known bound."""
 
     counter: Variable
@@ -39,25 +39,27 @@ class Counting:
         return Number(value, self.first.type, self.first.definitions, varies_in_loop)
 
 
-def updates(step: nodes.Expression | None) -> Iterator[tuple[str, str, nodes.Expression]]:
-    """Yields the variable, the operator and the operand of each update in a loop's step."""
-    if isinstance(step, nodes.Binary) and step.operator == ",":
-        yield from updates(step.left)
-        yield from updates(step.right)
-    elif isinstance(step, nodes.Assignment) and isinstance(step.target, nodes.Name):
-        name, value = step.target.name, step.value
-        if step.operator:
-            yield name, step.operator, value
+def variable_updates(
+    increment: nodes.Expression | None,
+) -> Iterator[tuple[str, str, nodes.Expression]]:
+    """Yields the variable, the operator and the operand of each update in a loop's increment."""
+    if isinstance(increment, nodes.Binary) and increment.operator == ",":
+        yield from variable_updates(increment.left)
+        yield from variable_updates(increment.right)
+    elif isinstance(increment, nodes.Assignment) and isinstance(increment.target, nodes.Name):
+        name, value = increment.target.name, increment.value
+        if increment.operator:
+            yield name, increment.operator, value
         elif isinstance(value, nodes.Binary) and getattr(value.left, "name", "") == name:
             yield name, value.operator, value.right
 
 
-def counting_of(machine: Machine, node: nodes.Loop) -> Counting | None:
+def as_counted_loop(machine: Machine, node: nodes.Loop) -> CountedLoop | None:
     """Recognises `for (...; i < bound; i += stride)` and its like."""
     test = node.condition
     if not isinstance(test, nodes.Binary) or test.operator not in _MIRRORED:
         return None
-    for name, symbol, operand in updates(node.step):
+    for name, symbol, operand in variable_updates(node.increment):
         if symbol not in ("+", "-") or _is_assigned_in(node.body, name):
             continue
         if isinstance(test.left, nodes.Name) and test.left.name == name:
@@ -72,17 +74,21 @@ def counting_of(machine: Machine, node: nodes.Loop) -> Counting | None:
             return None
         if not isinstance(bound, Number) or not isinstance(stride, Number):
             return None
-        increment = int(stride.value) if symbol == "+" else -int(stride.value)
-        moves_away_from_bound = comparison.startswith("<" if increment < 0 else ">")
-        if not first.type.is_integer or increment == 0 or moves_away_from_bound:
+        signed_stride = int(stride.value) if symbol == "+" else -int(stride.value)
+        moves_away_from_bound = comparison.startswith("<" if signed_stride < 0 else ">")
+        if not first.type.is_integer or signed_stride == 0 or moves_away_from_bound:
             return None
         span = bound.value - first.value
         includes_bound = comparison in ("<=", ">=")
-        trips = span // increment + 1 if includes_bound else _divide_rounding_up(span, increment)
+        trips = (
+            span // signed_stride + 1
+            if includes_bound
+            else _divide_rounding_up(span, signed_stride)
+        )
         # The bounds depend on an outer loop's counter, so other outer trips may enter this loop.
         if trips <= 0 and (first.varies_in_loop or bound.varies_in_loop):
             return None
-        return Counting(counter, first, increment, max(int(trips), 0))
+        return CountedLoop(counter, first, signed_stride, max(int(trips), 0))
     return None
 
 

@@ -1,10 +1,10 @@
 """Makes the variable that a declaration declares, whether local, static or global.
 
 The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
-buffer. A definition's *key*, such as "main.rows", identifies it across runs. A variable whose `key`
-is empty makes no definitions. `Memory.EITHER` is memory that both the host and the GPU may use, or
-whose place is unknown. `machine.unknown()` makes an unknown value that may be a size from outside
-the program, and `unknown_data()` makes one that is never taken for a size.
+buffer. A *definition* is a named integer that the judge may give another value. A variable whose
+`definition_key` is empty makes none. `Memory.EITHER` is memory that both the host and the GPU may
+use, or whose place is unknown. `machine.unknown()` makes an unknown value that may be a size from
+outside the program, and `unknown_data()` makes one that is never taken for a size.
 """
 
 from ..values import Memory
@@ -20,7 +20,7 @@ from .objects import (
     ValueList,
     Variable,
 )
-from .resolution import resolve
+from .resolution import resolve_type
 from .variables import ZERO, convert, initialise, load, new_variable, type_of
 
 
@@ -31,15 +31,15 @@ def declare(machine: Machine, declarator: nodes.Declarator, is_static: bool = Fa
     if written_type.is_reference and isinstance(initialiser, Variable | Element):
         return initialiser
     initial = None if initialiser is None else load(machine, initialiser)
-    type = resolve(machine, written_type)
+    type = resolve_type(machine, written_type)
     if written_type.name in ("auto", "decltype"):
         type = type_of(initial)._replace(is_const=type.is_const) if initial else UNKNOWN_TYPE
     variable = new_variable(machine, declarator.name, type)
     function = machine.frame.function
-    # A counter, such as `int i = 0` with `i++` later, is not a size and so makes no definition.
-    is_counter = function is not None and declarator.name in function.counters
+    # A counter, such as `int i = 0` with `i++` later, is not a size and so makes no definition .
+    is_counter = function is not None and declarator.name in function.incremented_names
     if is_counter and isinstance(initial, Number) and not initial.definitions:
-        variable.key = ""
+        variable.definition_key = ""
     if initial is None and is_static and "extern" not in written_type.specifiers:
         if type.kind in ("array", "pointer"):
             # An empty list, as in `= {}`, gives zeros or a null pointer.
@@ -54,14 +54,16 @@ def declare(machine: Machine, declarator: nodes.Declarator, is_static: bool = Fa
         space = Memory.EITHER
     elif written_type.specifiers & {"__device__", "__constant__"}:
         space = Memory.DEVICE
-    is_copy = isinstance(initialiser, Variable | Element)
-    initialise(machine, variable, initial, is_copy, space)
+    is_from_lvalue = isinstance(initialiser, Variable | Element)
+    initialise(machine, variable, initial, is_from_lvalue, space)
     return variable
 
 
-def bind_structured(machine: Machine, declarator: nodes.Declarator, whole: Place) -> None:
+def declare_structured_binding(
+    machine: Machine, declarator: nodes.Declarator, whole: Place
+) -> None:
     """Declares the names in `auto [m, n] = whole`, if the declarator has that form."""
-    if not declarator.parts:
+    if not declarator.structured_binding_names:
         return
     value = load(machine, whole)
     items: list[Value] = []
@@ -69,7 +71,7 @@ def bind_structured(machine: Machine, declarator: nodes.Declarator, whole: Place
         items = value.items
     elif isinstance(value, StructValue):
         items = [member.value for member in value.members.values()]
-    for position, name in enumerate(declarator.parts):
+    for position, name in enumerate(declarator.structured_binding_names):
         item = items[position] if position < len(items) else machine.unknown_data(name)
         variable = new_variable(machine, name, type_of(item))
         initialise(machine, variable, item)

@@ -19,21 +19,23 @@ from .objects import (
     Variable,
     VariableAddress,
 )
-from .stand_ins import give_stand_in
+from .stand_ins import give_made_up_value
 from .variables import initialise, load, new_variable
 
 
 def run_entry(machine: Machine, function: nodes.Function, argc: int) -> None:
     """Runs `function` as the start of a run. `argc` is used only if the function is `main`."""
     machine.line = function.line
-    machine.entry = function
+    machine.entry_function = function
     this = None
-    if function.owner in machine.program.declared.structs:
-        owner = Variable("this", "this", Type("struct", function.owner), machine.unknown())
-        give_stand_in(machine, owner)
+    if function.namespace_or_class in machine.program.declared.structs:
+        owner = Variable(
+            "this", "this", Type("struct", function.namespace_or_class), machine.unknown()
+        )
+        give_made_up_value(machine, owner)
         this = owner.value if isinstance(owner.value, StructValue) else None
     with entering_function(machine, function, this=this):
-        bind_template(machine, function, (), ())
+        bind_template(machine, function, given=(), arguments=())
         parameters = []
         for parameter in function.parameters:
             machine.line = parameter.line or machine.line
@@ -41,12 +43,12 @@ def run_entry(machine: Machine, function: nodes.Function, argc: int) -> None:
             if parameter.initialiser and variable.type.kind in ("int", "uint", "bool"):
                 initialise(machine, variable, machine.evaluate(parameter.initialiser))
             elif function.name != "main":
-                give_stand_in(machine, variable)
+                give_made_up_value(machine, variable)
             machine.scope.names[parameter.name] = variable
             parameters.append(variable)
         if function.name == "main":
             arguments = ValueList(
-                [StringValue(f"argv[{index}]", is_argument=True) for index in range(argc)]
+                [StringValue(f"argv[{index}]", is_from_command_line=True) for index in range(argc)]
             )
             argc_and_argv: list[Value] = [Number(argc), arguments]
             for variable, value in zip(parameters, argc_and_argv, strict=False):

@@ -3,7 +3,8 @@
 The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
 buffer. `machine.unknown()` makes an unknown value that may be a size from outside the program, and
 `unknown_data()` makes one that is never taken for a size. A *summarised* loop is one of which only
-the first and last trips are run.
+the first and last trips are run. A *definition* is a named integer that the judge may give another
+value.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from ..steps import Ending
 from ..values import Memory
 from . import arithmetic, memory, nodes
 from .machine import EndRun, Machine
-from .memory import cell_at, element_address
+from .memory import element_address, variable_for_element
 from .names import look_up
 from .objects import (
     BOOL,
@@ -36,8 +37,8 @@ from .objects import (
     Variable,
     VariableAddress,
 )
-from .operators import known_truth, operate, unknown_from
-from .resolution import resolve, type_named_by
+from .operators import apply_operator, known_truth, unknown_result_of
+from .resolution import resolve_type, type_named_by
 from .variables import (
     assign,
     convert,
@@ -62,22 +63,26 @@ def _binary(machine: Machine, node: nodes.Binary) -> Value | Place:
     if symbol == ">>" and _is_stream(machine, node.left):
         place = machine.evaluate_place(node.right)
         if isinstance(place, Variable | Element):  # `stream >> n`
-            read_input(machine, place)
+            store_user_input(machine, place)
         return left
     right = machine.evaluate(node.right)
     if symbol == "<<" and isinstance(left, UnknownValue) and not isinstance(right, Tensor):
-        return left._replace(is_undeclared=False, is_data=True)  # `cout << x`
-    return operate(machine, symbol, left, right)
+        return left._replace(is_undeclared=False, is_never_a_size=True)  # `cout << x`
+    return apply_operator(machine, symbol, left, right)
 
 
-def read_input(machine: Machine, place: Place) -> None:
+def store_user_input(machine: Machine, place: Place) -> None:
     """Stores a value that the user types in, or that comes from a file.
 
     An integer variable becomes a definition whose value the judge may choose.
     """
-    is_named_integer = isinstance(place, Variable) and place.type.is_integer and place.key
-    if isinstance(place, Variable) and is_named_integer and not machine.loop_summary:
-        machine.update(place, machine.define_from_outside(place.key, place.name, place.type))
+    is_named_integer = (
+        isinstance(place, Variable) and place.type.is_integer and place.definition_key
+    )
+    if isinstance(place, Variable) and is_named_integer and not machine.running_loop_summary:
+        machine.set_variable(
+            place, machine.define_input_integer(place.definition_key, place.name, place.type)
+        )
     elif isinstance(place, Element) or not place.type.is_const:
         store(machine, place, machine.unknown("the input"))
 
@@ -98,7 +103,7 @@ def _is_stream(machine: Machine, node: nodes.Expression) -> bool:
 def _evaluate_if_reached(machine: Machine, node: nodes.Expression) -> Value:
     """Evaluates an operand that the program may skip. An exit inside it does not end the run."""
     try:
-        with machine.uncertainty():
+        with machine.in_code_that_may_not_run():
             return machine.evaluate(node)
     except EndRun as stop:
         # These two endings are the program's own exits, with and without an error.
@@ -116,7 +121,7 @@ def _logical(machine: Machine, node: nodes.Binary, left: Value) -> Value:
         operands.append(machine.evaluate(node.right))
     truths = [known_truth(operand) for operand in operands]
     if deciding not in truths and None in truths:
-        return unknown_from(machine, *operands)
+        return unknown_result_of(machine, *operands)
     numbers = [operand for operand in operands if isinstance(operand, Number)]
     definitions = frozenset().union(*[number.definitions for number in numbers])
     return Number(int(deciding if deciding in truths else not deciding), BOOL, definitions)
@@ -130,8 +135,8 @@ def _conditional(machine: Machine, node: nodes.Conditional) -> Value | Place:
             _evaluate_if_reached(machine, branch) for branch in (node.if_true, node.if_false)
         ]
         for result_value in results:
-            memory.let_unknown_code_use(machine, result_value)
-        return unknown_from(machine, *results, condition)
+            memory.let_unknown_code_read_and_write(machine, result_value)
+        return unknown_result_of(machine, *results, condition)
     chosen, other = (node.if_true, node.if_false) if holds else (node.if_false, node.if_true)
     result = machine.evaluate_place(chosen)
     if isinstance(other, nodes.Literal):  # both results have one type, as in `c ? 1 : 2.0`
@@ -155,25 +160,28 @@ def _unary(machine: Machine, node: nodes.Unary) -> Value | Place:
         return arithmetic.unary(node.operator, operand) or machine.unknown_data()
     if node.operator == "!" and known_truth(operand) is not None:
         return _FALSE if known_truth(operand) else _TRUE
-    return unknown_from(machine, operand)
+    return unknown_result_of(machine, operand)
 
 
 def dereference(machine: Machine, pointer: Value) -> Value | Place:
     """Evaluates `*pointer`, as a place if it is known where the pointer points."""
     # A `unique_ptr` or a `shared_ptr` stands for the pointer that it holds.
     if isinstance(pointer, Container) and pointer.type.name.endswith("_ptr"):
-        pointer = pointer.start.value
+        pointer = pointer.data_pointer.value
     if isinstance(pointer, VariableAddress):
         return pointer.variable
     if isinstance(pointer, Address):
-        is_object = pointer.target.kind in ("struct", "container")
-        # A *cell* is a variable that remembers the value of one element of a buffer.
-        if is_object and (cell := cell_at(machine, pointer)):
+        is_object = pointer.pointee.kind in ("struct", "container")
+        if is_object and (element_variable := variable_for_element(machine, pointer)):
             # A struct in a buffer that this run allocated gets its members when it is first used.
-            is_new = not machine.loop_summary and not pointer.buffer.is_callers
-            if isinstance(cell.value, UnknownValue) and pointer.target.kind == "struct" and is_new:
-                initialise(machine, cell, None)
-            return cell
+            is_new = not machine.running_loop_summary and not pointer.buffer.is_callers
+            if (
+                isinstance(element_variable.value, UnknownValue)
+                and pointer.pointee.kind == "struct"
+                and is_new
+            ):
+                initialise(machine, element_variable, initial=None)
+            return element_variable
         return Element(pointer)
     if isinstance(pointer, BadPointer):
         return machine.unknown_data(pointer.name)
@@ -188,23 +196,23 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
     ):
         return machine.call(FunctionValue(overloads), [index], base)
     if isinstance(base, Tensor):
-        memory.let_unknown_code_use(machine, base)
+        memory.let_unknown_code_read_and_write(machine, base)
     if isinstance(base, Container):
         if not is_on_host(base):  # Thrust copies the element to or from the GPU
-            memory.let_unknown_code_use(machine, base)
+            memory.let_unknown_code_read_and_write(machine, base)
             return machine.unknown_data()
-        base = base.start.value
+        base = base.data_pointer.value
     if isinstance(base, ValueList):  # `argv`
         is_inside = isinstance(index, Number) and 0 <= index.value < len(base.items)
         if isinstance(index, Number) and not index.varies_in_loop:
             if is_inside:
                 return base.items[int(index.value)]
-            return BadPointer("", UNKNOWN_TYPE, is_null=True)
+            return BadPointer(name="", pointee=UNKNOWN_TYPE, is_null=True)
     if isinstance(base, Address):
-        holds_pointers = base.target.kind in ("pointer", "container", "struct")
+        holds_pointers = base.pointee.kind in ("pointer", "container", "struct")
         # With an unknown index, the program may use any of the buffers that the elements point to.
         if holds_pointers and known_truth(index) is None:
-            memory.let_unknown_code_use(machine, base)
+            memory.let_unknown_code_read_and_write(machine, base)
         base = element_address(base, index)
     elif isinstance(base, VariableAddress) and index != Number(0):
         return machine.unknown_data()
@@ -213,8 +221,8 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
 
 def _member(machine: Machine, node: nodes.Member) -> Value | Place:
     place = machine.evaluate_place(node.owner)
-    if isinstance(place, Element) and place.address.target.element == "float32":  # of a `float4`
-        return Element(place.address._replace(offset=None, target=LIBRARY_TYPES["float"]))
+    if isinstance(place, Element) and place.address.pointee.element == "float32":  # of a `float4`
+        return Element(place.address._replace(offset=None, pointee=LIBRARY_TYPES["float"]))
     owner = load(machine, place)
     if isinstance(owner, StructValue) and node.name in owner.members:
         return owner.members[node.name]
@@ -222,7 +230,7 @@ def _member(machine: Machine, node: nodes.Member) -> Value | Place:
         return owner.items[0] if node.name == "first" else owner.items[1]
     if isinstance(owner, UnknownValue):
         what = f"{owner.what}.{node.name}"
-        return UnknownValue(owner.line, what, owner.sources, is_data=bool(owner.sources))
+        return UnknownValue(owner.line, what, owner.sources, is_never_a_size=bool(owner.sources))
     return machine.unknown(node.name)
 
 
@@ -233,30 +241,30 @@ def _assignment(machine: Machine, node: nodes.Assignment) -> Value | Place:
     place = machine.evaluate_place(node.target)
     if not node.operator:
         if isinstance(place, Variable):
-            assign(machine, place, value, is_copy=isinstance(source, Variable | Element))
+            assign(machine, place, value, is_from_lvalue=isinstance(source, Variable | Element))
             return place
         store(machine, place, value)
         return value
     old = load(machine, place)
-    value = operate(machine, node.operator, old, value)
+    value = apply_operator(machine, node.operator, old, value)
     # `n += 15` changes `n`, but unlike `n = 15` it does not make a new definition.
     if isinstance(place, Variable) and isinstance(old, Number):
         value = convert(machine, value, place.type)
-        machine.update(place, value)
+        machine.set_variable(place, value)
     else:
         store(machine, place, value)
     return old if node.gives_old_value else value
 
 
 def _cast(machine: Machine, node: nodes.Cast) -> Value:
-    return cast(machine, machine.evaluate(node.operand), resolve(machine, node.type))
+    return cast(machine, machine.evaluate(node.operand), resolve_type(machine, node.type))
 
 
 def cast(machine: Machine, value: Value, type: Type) -> Value:
     if type.kind in ("struct", "container"):
-        temporary = new_variable(machine, "", type)
+        temporary = new_variable(machine, name="", type=type)
         # A buffer is named after its longest-lived variable, so mark the temporary as short-lived.
-        temporary.depth += 1
+        temporary.call_depth += 1
         initialise(machine, temporary, value)
         return temporary.value
     if isinstance(value, ValueList) and len(value.items) == 1:
@@ -269,7 +277,7 @@ def cast(machine: Machine, value: Value, type: Type) -> Value:
 def _size_of(machine: Machine, node: nodes.SizeOf) -> Value:
     operand = node.operand
     if isinstance(operand, nodes.TypeName):
-        type = resolve(machine, operand)
+        type = resolve_type(machine, operand)
     else:
         type = type_named_by(machine, operand) or _static_type(machine, operand)
     return memory.size_of(type) or machine.unknown_data("sizeof")
@@ -279,24 +287,24 @@ def _static_type(machine: Machine, node: nodes.Expression) -> Type:
     """Returns the type of an expression, even if it goes through a pointer that has no value."""
     is_dereference = isinstance(node, nodes.Unary) and node.operator == "*"
     if isinstance(node, nodes.Unary) and is_dereference:
-        return _static_type(machine, node.operand).target or UNKNOWN_TYPE
+        return _static_type(machine, node.operand).pointee or UNKNOWN_TYPE
     if isinstance(node, nodes.Subscript):
-        return _static_type(machine, node.base).target or UNKNOWN_TYPE
+        return _static_type(machine, node.base).pointee or UNKNOWN_TYPE
     place = machine.evaluate_place(node)
     if isinstance(place, Variable):
         return place.type
-    return place.address.target if isinstance(place, Element) else type_of(place)
+    return place.address.pointee if isinstance(place, Element) else type_of(place)
 
 
 def _new(machine: Machine, node: nodes.New) -> Value:
-    type = resolve(machine, node.type)
+    type = resolve_type(machine, node.type)
     initial = machine.evaluate(node.initialiser) if node.initialiser else None
     if node.count is None:
-        variable = new_variable(machine, "", type)
+        variable = new_variable(machine, name="", type=type)
         initialise(machine, variable, initial)
         return VariableAddress(variable)
     count = machine.evaluate(node.count)
-    memory.check_declared(count)
+    memory.fail_if_undeclared(count)
     size = memory.bytes_of(count, type)
     address = memory.allocate(machine, Memory.HOST, size, type)
     if isinstance(initial, ValueList):
@@ -310,11 +318,13 @@ def _macro_use(machine: Machine, node: nodes.MacroUse) -> Value:
     # A macro is a definition, unless it is like `#define W 16 + 1`, which is not always one
     # operand.
     if isinstance(value, Number) and node.name not in machine.program.unbracketed_macros:
-        return machine.define(node.name, node.name, value, node.line)
+        return machine.define_if_integer(
+            key=node.name, name=node.name, number=value, line=node.line
+        )
     return value
 
 
-def _braces(machine: Machine, node: nodes.Braces) -> Value:
+def _braces(machine: Machine, node: nodes.BracketedList) -> Value:
     items = [machine.evaluate(item) for item in node.items]
     return ValueList(items, node.designators, node.in_parentheses)
 
@@ -330,7 +340,7 @@ def _string(machine: Machine, node: nodes.String) -> Value:
 
 
 def _lambda(machine: Machine, node: nodes.Lambda) -> Value:
-    return FunctionValue([node.function], scope=machine.scope)
+    return FunctionValue([node.function], closure=machine.scope)
 
 
 EVALUATORS: dict[type, Callable[[Machine, Any], Value | Place]] = {
@@ -344,7 +354,7 @@ EVALUATORS: dict[type, Callable[[Machine, Any], Value | Place]] = {
     nodes.Conditional: _conditional,
     nodes.Subscript: _subscript,
     nodes.Member: _member,
-    nodes.Braces: _braces,
+    nodes.BracketedList: _braces,
     nodes.Cast: _cast,
     nodes.SizeOf: _size_of,
     nodes.New: _new,

@@ -34,7 +34,7 @@ from .objects import (
     VariableAddress,
     pointer_to,
 )
-from .resolution import are_different_number_types, resolve, type_or_value
+from .resolution import are_different_number_types, resolve_type, type_or_value
 from .variables import convert, initialise, load, new_variable, type_of
 
 _MAX_CALL_DEPTH = 20
@@ -48,13 +48,13 @@ def call_function(
     this: StructValue | None,
 ) -> Value | Place:
     """Calls the best overload of `callee`. `this` is the object, if the call is of a method."""
-    machine.count_work()
+    machine.spend_work_budget()
     function = best_overload(machine, callee, arguments, this)
     if function is None or function.is_kernel:
         for argument in arguments:
             pass_to_unknown_code(machine, argument, callee.overloads[0].name)
         return machine.unknown_data(f"{callee.overloads[0].name}()")
-    with entering_function(machine, function, callee.scope, this):
+    with entering_function(machine, function, callee.closure, this):
         bind_template(machine, function, callee.template_arguments, arguments)
         bind_parameters(machine, function, arguments)
         if function.body:
@@ -75,8 +75,8 @@ def call_function(
 def unknown_result(machine: Machine, name: str, arguments: Sequence[Value | Place]) -> UnknownValue:
     """Returns the unknown result of a function with no body.
 
-    If the function is given arrays or sizes, its result is marked as data. Otherwise it may be a
-    size from outside the program, as from `read_size()`.
+    If the function is given arrays or sizes, its result is never taken for a size. Otherwise it may
+    be a size from outside the program, as from `read_size()`.
     """
     values = [place.value if isinstance(place, Variable) else place for place in arguments]
     sources: list[Buffer] = []  # the buffers whose elements the result is computed from
@@ -86,14 +86,14 @@ def unknown_result(machine: Machine, name: str, arguments: Sequence[Value | Plac
     sources += [value.address.buffer for value in values if isinstance(value, Element)]
     is_given_data = any(isinstance(value, Address | Container | Tensor) for value in values)
     is_given_sizes = any(isinstance(value, Number) and value.definitions for value in values)
-    is_data = bool(sources) or is_given_data or is_given_sizes
-    return UnknownValue(machine.line, f"{name}()", tuple(dict.fromkeys(sources)), is_data)
+    is_never_a_size = bool(sources) or is_given_data or is_given_sizes
+    return UnknownValue(machine.line, f"{name}()", tuple(dict.fromkeys(sources)), is_never_a_size)
 
 
 def pass_to_unknown_code(machine: Machine, argument: Value | Place, name: str) -> None:
     """Records all that a function with no body may do with one of its arguments."""
     value = load(machine, argument)
-    memory.let_unknown_code_use(machine, value)
+    memory.let_unknown_code_read_and_write(machine, value)
     if isinstance(value, VariableAddress):
         memory.make_unknown(machine, value.variable, f"{name}()")
     elif isinstance(argument, Variable):
@@ -124,11 +124,13 @@ def best_overload(
 
     def misfit(function: nodes.Function) -> tuple[bool, int, bool]:
         """Returns how badly an overload fits, with the worst kind of mismatch first."""
-        is_of_other_class = this is not None and not function.owner.endswith(this.type.name)
+        is_of_other_class = this is not None and not function.namespace_or_class.endswith(
+            this.type.name
+        )
         with entering_function(machine, function):
-            types = [resolve(machine, parameter.type) for parameter in function.parameters]
+            types = [resolve_type(machine, parameter.type) for parameter in function.parameters]
         differences = sum(map(_are_unlike, types, map(_argument_type, arguments)))
-        has_wrong_templating = bool(function.template) != bool(callee.template_arguments)
+        has_wrong_templating = bool(function.template_parameters) != bool(callee.template_arguments)
         return is_of_other_class, differences, has_wrong_templating
 
     return min(candidates, key=misfit)
@@ -136,7 +138,7 @@ def best_overload(
 
 def _argument_type(argument: Value | Place) -> Type:
     if isinstance(argument, Element):
-        return argument.address.target
+        return argument.address.pointee
     return type_of(argument.value if isinstance(argument, Variable) else argument)
 
 
@@ -144,8 +146,10 @@ def _are_unlike(one: Type, other: Type) -> bool:
     # The kind "other" is a type that we do not know, which may match anything.
     if "other" in (one.kind, other.kind):
         return False
-    if one.target and other.target:
-        return are_different_number_types(one.target.innermost, other.target.innermost)
+    if one.pointee and other.pointee:
+        return are_different_number_types(
+            one.pointee.without_array_axes, other.pointee.without_array_axes
+        )
     return one.name != other.name
 
 
@@ -160,7 +164,7 @@ def entering_function(
     if len(machine.frames) > _MAX_CALL_DEPTH:
         raise EndRun(Ending.TOO_LONG)
     scope, line = machine.scope, machine.line
-    machine.scope = Scope(closure, dict(this.type.template or {}) if this else {})
+    machine.scope = Scope(closure, dict(this.type.template_bindings or {}) if this else {})
     machine.frames.append(Frame(function, machine.frame.this if closure else this))
     try:
         yield
@@ -177,7 +181,7 @@ def bind_template(
     arguments: Sequence[Value | Place],
 ) -> None:
     """Puts a function's template parameters in scope: given, deduced, or else by default."""
-    for position, parameter in enumerate(function.template):
+    for position, parameter in enumerate(function.template_parameters):
         name = parameter.name
         argument = given[position] if position < len(given) else _deduced(name, function, arguments)
         if argument is None and parameter.default:
@@ -190,7 +194,7 @@ def bind_template(
             else:  # nothing says which type it is, so assume the usual one
                 machine.scope.names[name] = FLOAT
             continue
-        variable = new_variable(machine, name, resolve(machine, parameter.type))
+        variable = new_variable(machine, name, resolve_type(machine, parameter.type))
         if not isinstance(argument, Number | FunctionValue):
             argument = machine.unknown_data(name)
         initialise(machine, variable, argument)
@@ -204,14 +208,14 @@ def _deduced(
     result = None
     for parameter, argument in zip(function.parameters, arguments, strict=False):
         written = parameter.type
-        inner = written.arguments[0] if written.arguments else None
+        inner = written.template_arguments[0] if written.template_arguments else None
         type = _argument_type(argument)
         if written.name == name:
-            for _ in range(written.pointers + len(written.sides)):
-                type = type.target or UNKNOWN_TYPE
+            for _ in range(written.star_count + len(written.array_lengths)):
+                type = type.pointee or UNKNOWN_TYPE
         # As in `std::vector<T> a`.
         elif isinstance(inner, nodes.Name) and inner.name == name:
-            held = next(iter((type.template or {}).values()), type.target)
+            held = next(iter((type.template_bindings or {}).values()), type.pointee)
             type = held if isinstance(held, Type) else UNKNOWN_TYPE
         else:
             continue
@@ -223,8 +227,8 @@ def _deduced(
 
 def parameter_type(machine: Machine, parameter: nodes.Declarator) -> Type:
     """Returns a parameter's type. One that is written as an array is a pointer."""
-    type = resolve(machine, parameter.type)
-    return pointer_to(type.target or UNKNOWN_TYPE) if type.kind == "array" else type
+    type = resolve_type(machine, parameter.type)
+    return pointer_to(type.pointee or UNKNOWN_TYPE) if type.kind == "array" else type
 
 
 def bind_parameters(
@@ -234,12 +238,12 @@ def bind_parameters(
     extra_arguments = [
         load(machine, argument) for argument in arguments[len(function.parameters) :]
     ]
-    if function.pack:
-        machine.scope.names[function.pack] = Variable(
-            "", "", UNKNOWN_TYPE, ValueList(extra_arguments)
+    if function.pack_name:
+        machine.scope.names[function.pack_name] = Variable(
+            name="", definition_key="", type=UNKNOWN_TYPE, value=ValueList(extra_arguments)
         )
     elif extra_arguments:
-        memory.let_unknown_code_use(machine, ValueList(extra_arguments))
+        memory.let_unknown_code_read_and_write(machine, ValueList(extra_arguments))
     for position, parameter in enumerate(function.parameters):
         if position < len(arguments):
             argument = arguments[position]
@@ -255,7 +259,7 @@ def bind_parameters(
             machine.scope.names[parameter.name] = argument
             continue
         variable = new_variable(machine, parameter.name, type)
-        initialise(machine, variable, load(machine, argument), is_copy=is_place)
+        initialise(machine, variable, load(machine, argument), is_from_lvalue=is_place)
         machine.scope.names[parameter.name] = variable
 
 
@@ -284,12 +288,12 @@ def run_body(machine: Machine, function: nodes.Function) -> Value | Place:
     result = machine.frame.result
     if result is None:
         return machine.unknown_data(f"{function.name}()")
-    if function.result.is_reference:
+    if function.return_type.is_reference:
         return result
     value = load(machine, result)
-    type = resolve(machine, function.result)
+    type = resolve_type(machine, function.return_type)
     if isinstance(value, ValueList) and type.kind in ("struct", "container"):
-        temporary = new_variable(machine, "", type)
+        temporary = new_variable(machine, name="", type=type)
         initialise(machine, temporary, value)
         return temporary.value
     return convert(machine, value, type)

@@ -14,7 +14,7 @@ from ..steps import Ending
 from . import memory, nodes
 from .branches import run_if, run_switch
 from .calls import evaluate_call
-from .declaring import bind_structured, declare
+from .declaring import declare, declare_structured_binding
 from .expressions import EVALUATORS
 from .functions import call_function
 from .launches import evaluate_launch
@@ -32,25 +32,25 @@ from .objects import (
     Value,
     Variable,
 )
-from .resolution import resolve
+from .resolution import resolve_type
 
 
 class Interpreter(Machine):
     """A `Machine`, which is the state of a run, with the dispatch on each kind of syntax node."""
 
     def evaluate_place(self, node: nodes.Expression) -> Value | Place:
-        self.count_work()
+        self.spend_work_budget()
         return _EVALUATORS[type(node)](self, node)
 
     def evaluate(self, node: nodes.Expression) -> Value:
-        self.count_work()
+        self.spend_work_budget()
         located = _EVALUATORS[type(node)](self, node)
         if isinstance(located, Variable):
             return located.value
         return memory.load_element(self, located) if isinstance(located, Element) else located
 
     def execute(self, node: nodes.Statement) -> Flow:
-        self.count_work()
+        self.spend_work_budget()
         self.line = node.line or self.line
         return _STATEMENT_RUNNERS[type(node)](self, node) or Flow.NEXT
 
@@ -78,22 +78,24 @@ def _declaration(machine: Machine, node: nodes.Declaration) -> None:
         machine.line = declarator.line or machine.line
         is_static = "static" in declarator.type.specifiers
         # The variable is in scope in its own initialiser, as in `float *a = malloc(sizeof *a)`.
-        if declarator.type.pointers and declarator.initialiser:
-            type = resolve(machine, declarator.type)
-            machine.scope.names[declarator.name] = Variable("", "", type, machine.unknown())
-        place = machine.statics.get(declarator) or declare(machine, declarator, is_static)
+        if declarator.type.star_count and declarator.initialiser:
+            type = resolve_type(machine, declarator.type)
+            machine.scope.names[declarator.name] = Variable(
+                name="", definition_key="", type=type, value=machine.unknown()
+            )
+        place = machine.static_variables.get(declarator) or declare(machine, declarator, is_static)
         if is_static and isinstance(place, Variable):
-            machine.statics[declarator] = place
+            machine.static_variables[declarator] = place
         machine.scope.names[declarator.name] = place
-        bind_structured(machine, declarator, place)
+        declare_structured_binding(machine, declarator, place)
 
 
 def _alias(machine: Machine, node: nodes.Alias) -> None:
     for name, written in node.types.items():
-        machine.scope.names[name] = resolve(machine, written)
+        machine.scope.names[name] = resolve_type(machine, written)
 
 
-def _evaluation(machine: Machine, node: nodes.Evaluation) -> None:
+def _evaluation(machine: Machine, node: nodes.ExpressionStatement) -> None:
     machine.evaluate_place(node.expression)
 
 
@@ -107,7 +109,7 @@ def _jump(machine: Machine, node: nodes.Jump) -> Flow:
     if node.value:
         result = machine.evaluate_place(node.value)
         # If the function may have returned elsewhere, a constant result is not certain.
-        is_in_doubt = machine.frame.has_skipped_return or not machine.is_certain
+        is_in_doubt = machine.frame.has_skipped_return or not machine.is_surely_reached
         if is_in_doubt and isinstance(result, Number) and not result.definitions:
             result = machine.unknown_data()  # such as the `true` at the end of a check
         machine.frame.result = result
@@ -119,7 +121,7 @@ def _unparsed(machine: Machine, node: nodes.Unparsed) -> None:
     for name in dict.fromkeys(token.text for token in node.tokens if token.kind == "name"):
         place = look_up(machine, nodes.Name(name))
         if isinstance(place, Variable):
-            memory.let_unknown_code_use(machine, place.value)
+            memory.let_unknown_code_read_and_write(machine, place.value)
             if not isinstance(place.value, Address):
                 what = f"the statement on line {machine.line}"
                 memory.make_unknown(machine, place, what, is_input=False)
@@ -134,7 +136,7 @@ _STATEMENT_RUNNERS: dict[type, Callable[[Machine, Any], Flow | None]] = {
     nodes.Block: _block,
     nodes.Declaration: _declaration,
     nodes.Alias: _alias,
-    nodes.Evaluation: _evaluation,
+    nodes.ExpressionStatement: _evaluation,
     nodes.If: run_if,
     nodes.Switch: run_switch,
     nodes.Case: _label,

@@ -37,6 +37,7 @@ from .objects import (
     VariableAddress,
 )
 from .resolution import are_different_number_types
+from .streams import stream_name
 from .syntax.expressions import ExpressionParser
 from .syntax.program import Program
 from .syntax.reader import ParseError
@@ -56,10 +57,10 @@ def evaluate_launch(machine: Machine, node: nodes.Launch) -> Value:
     arguments = [
         load(machine, argument) for argument in evaluate_arguments(machine, node.arguments)
     ]
-    return launch(machine, kernel, configuration, arguments)
+    return record_launch(machine, kernel, configuration, arguments)
 
 
-def launch(
+def record_launch(
     machine: Machine, kernel: Value, configuration: Sequence[Value], arguments: Sequence[Value]
 ) -> Value:
     """Records a launch. `configuration` holds the values between `<<<` and `>>>`."""
@@ -71,7 +72,7 @@ def launch(
     overloads = [function for function in overloads if function.is_kernel]
     if not overloads or not isinstance(kernel, FunctionValue):
         for argument in arguments:
-            memory.let_unknown_code_use(machine, argument)
+            memory.let_unknown_code_read_and_write(machine, argument)
         return Number(0)
     function = best_overload(machine, kernel._replace(overloads=overloads), arguments)
     if function is None:
@@ -80,6 +81,7 @@ def launch(
         raise EndRun(Ending.WONT_COMPILE, reason)
     grid, block = (_sides(machine, value) for value in configuration[:2])
     shared = convert(machine, configuration[2], SIZE_T) if len(configuration) > 2 else Number(0)
+    stream = configuration[3] if len(configuration) > 3 else Number(0)
     with entering_function(machine, function):
         bind_template(machine, function, kernel.template_arguments, arguments)
         step = KernelLaunch(
@@ -90,8 +92,10 @@ def launch(
             _number(machine, shared),
             _arguments(machine, function, arguments),
             _constants(machine, function),
-            machine.shared_limits.get(function.name),
+            machine.opted_in_shared_bytes.get(function.name),
+            stream_name(machine, stream),
         )
+    machine.is_gpu_busy = True
     machine.steps.append(step)
     return Number(0)
 
@@ -136,7 +140,9 @@ def _arguments(
         if isinstance(value, BadPointer):
             is_needed = not value.is_null or pointer_count <= _OPERAND_COUNT
             if is_needed and _is_used_untested(kernel, parameter.name):
-                machine.crash(f"`{kernel.name}` is given {memory.bad_pointer_phrase(value)}.")
+                machine.crash_if_reached(
+                    f"`{kernel.name}` is given {memory.bad_pointer_phrase(value)}."
+                )
         arguments[parameter.name] = memory.as_argument(machine, value)
     return arguments
 
@@ -145,8 +151,8 @@ def _check_type(kernel: nodes.Function, name: str, type: Type, value: Value) -> 
     """Ends the run if an argument certainly cannot be converted to its parameter's type."""
     given = ""
     if isinstance(value, Address | BadPointer):
-        wanted_element = (type.target or UNKNOWN_TYPE).innermost
-        given_element = value.target.innermost
+        wanted_element = (type.pointee or UNKNOWN_TYPE).without_array_axes
+        given_element = value.pointee.without_array_axes
         loses_const = given_element.is_const and not wanted_element.is_const
         is_void = given_element.kind == "void"
         is_unlike = wanted_element.is_number and (
@@ -154,13 +160,13 @@ def _check_type(kernel: nodes.Function, name: str, type: Type, value: Value) -> 
         )
         if (type.is_number and type.kind != "bool") or (type.kind == "pointer" and is_unlike):
             given = f"a `{_spelling(given_element)} *`"
-    elif type.target and type.target.is_number:
+    elif type.pointee and type.pointee.is_number:
         if isinstance(value, Number) and value.value != 0:
             given = "a number"
         elif isinstance(value, VariableAddress) and value.variable.type.kind == "pointer":
             given = f"the address of the pointer `{value.variable.name}`"
     if given:
-        wanted = f"{_spelling(type.target.innermost)} *" if type.target else type.name
+        wanted = f"{_spelling(type.pointee.without_array_axes)} *" if type.pointee else type.name
         reason = f"`{name}` of `{kernel.name}` has the type `{wanted}`, and is given {given}."
         raise EndRun(Ending.WONT_COMPILE, reason)
 
@@ -208,12 +214,14 @@ def _outside_names(
     macros: dict[str, nodes.MacroUse] = {}
     global_names: dict[str, None] = {}
     for function in [kernel, *callees]:
-        tokens = function.head + (function.body or [])
+        tokens = function.head_tokens + (function.body or [])
         for macro in macros_in(tokens):
             # An unbracketed macro, such as `#define W 16 + 1`, has no single value.
             if macro.name not in macros and macro.name not in program.unbracketed_macros:
                 try:
-                    value = ExpressionParser(macro.tokens, program.declared.type_names).assignment()
+                    value = ExpressionParser(
+                        macro.tokens, program.declared.type_names
+                    ).assignment_expression()
                 except ParseError:
                     continue
                 macros[macro.name] = nodes.MacroUse(macro.name, macro.line, value)
@@ -224,7 +232,7 @@ def _outside_names(
 def _globals_in(program: Program, function: nodes.Function, tokens: list[Token]) -> list[str]:
     """Returns the globals named in a function's tokens that device code can read as numbers."""
     shadowed = {parameter.name for parameter in function.parameters}
-    shadowed |= {parameter.name for parameter in function.template}
+    shadowed |= {parameter.name for parameter in function.template_parameters}
     mentioned = []
     for before, token in pairwise(tokens):
         if token.text not in program.declared.globals or before.text in (".", "->"):
@@ -236,7 +244,7 @@ def _globals_in(program: Program, function: nodes.Function, tokens: list[Token])
     names = []
     for name in mentioned:
         types = [variable.type for variable in program.declared.globals[name]]
-        scalar_types = [type for type in types if not type.sides]  # an array has `sides`
+        scalar_types = [type for type in types if not type.array_lengths]
         is_readable = any(type.specifiers & readable_on_device for type in scalar_types)
         if is_readable and name not in shadowed:
             names.append(name)

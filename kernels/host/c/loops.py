@@ -19,12 +19,12 @@ from functools import lru_cache
 
 from ..steps import KernelLaunch, Write
 from . import nodes
-from .branches import is_same, reached_words
-from .counting import Counting, counting_of, updates
-from .declaring import bind_structured
+from .branches import are_equal_values, reached_words
+from .counting import CountedLoop, as_counted_loop, variable_updates
+from .declaring import declare_structured_binding
 from .expressions import dereference
 from .machine import Flow, Machine
-from .memory import element_address, let_unknown_code_use
+from .memory import element_address, let_unknown_code_read_and_write
 from .objects import (
     UNKNOWN_TYPE,
     Address,
@@ -38,8 +38,8 @@ from .objects import (
     Variable,
 )
 from .operators import known_truth
-from .repeats import Repeats
-from .resolution import resolve
+from .repeats import RepeatDetector
+from .resolution import resolve_type
 from .summary import LoopSummary
 from .syntax.program import LAUNCH_WORDS
 from .variables import initialise, load, new_variable
@@ -74,11 +74,11 @@ def run_loop(machine: Machine, node: nodes.Loop) -> Flow:
     with machine.inner_scope():
         _run_initialiser(machine, node)
         words = reached_words(machine, node)
-        counting = counting_of(machine, node)
-        if _launches_or_allocates(words) and not machine.loop_summary:
+        counting = as_counted_loop(machine, node)
+        if _launches_or_allocates(words) and not machine.running_loop_summary:
             return _run_trips(machine, node, counting, max_trips=None)
         is_long = counting is not None and counting.trips > _MAX_PLAIN_TRIPS
-        if is_long or machine.loop_summary or _uses_arrays(machine, node, words):
+        if is_long or machine.running_loop_summary or _uses_arrays(machine, node, words):
             return _summarise(machine, node, counting)
         return _run_trips(machine, node, counting, _MAX_PLAIN_TRIPS)
 
@@ -89,23 +89,32 @@ def _after_loop(flow: Flow) -> Flow:
 
 def _run_initialiser(machine: Machine, node: nodes.Loop) -> None:
     """Runs the first part of a `for`. A counter that it sets does not become a definition."""
-    if node.start is None:
+    if node.initialiser is None:
         return
-    counters = {name for name, symbol, _ in updates(node.step) if symbol in ("+", "-")}
-    machine.counter_keys = {machine.key_of(name) for name in counters}
-    machine.execute(node.start)
-    machine.counter_keys = set()
+    counters = {
+        name for name, symbol, _ in variable_updates(node.increment) if symbol in ("+", "-")
+    }
+    machine.loop_counter_keys = {machine.definition_key_of(name) for name in counters}
+    machine.execute(node.initialiser)
+    machine.loop_counter_keys = set()
 
 
 def _run_trips(
-    machine: Machine, node: nodes.Loop, counting: Counting | None, max_trips: int | None
+    machine: Machine, node: nodes.Loop, counting: CountedLoop | None, max_trips: int | None
 ) -> Flow:
     """Runs a loop trip by trip. After `max_trips`, if that is given, the rest is summarised."""
     # A loop such as `for (n = 64; n < 4096; n *= 2)` steps through sizes. If `n` has an override,
     # one trip is run with that value.
-    stepped = [machine.scope.find(name) for name, op, _ in updates(node.step) if op not in "+-"]
-    has_override = any(isinstance(v, Variable) and v.key in machine.overrides for v in stepped)
-    repeats = Repeats(machine)
+    stepped = [
+        machine.scope.find(name)
+        for name, op, _ in variable_updates(node.increment)
+        if op not in "+-"
+    ]
+    has_override = any(
+        isinstance(v, Variable) and v.definition_key in machine.definition_overrides
+        for v in stepped
+    )
+    repeats = RepeatDetector(machine)
     trip = 0
     while True:
         machine.line = node.line or machine.line
@@ -124,8 +133,8 @@ def _run_trips(
         if flow in (Flow.BREAK, Flow.RETURN) or has_override:
             return _after_loop(flow)
         trip += 1
-        if node.step:
-            machine.evaluate(node.step)
+        if node.increment:
+            machine.evaluate(node.increment)
         if max_trips is None and repeats.is_repeating():
             has_launch = any(isinstance(step, KernelLaunch) for step in repeats.last_steps)
             # Nothing is skipped if only the last trip remains, or in a short loop with no launch.
@@ -138,16 +147,18 @@ def _run_trips(
                 return Flow.NEXT
             # The last trip is still run, since it may differ, as by copying the result back.
             trip = counting.trips - 1
-            machine.update(counting.counter, counting.value_at(trip))
+            machine.set_variable(counting.counter, counting.value_at(trip))
 
 
-def _record_skipped_stores(machine: Machine, repeats: Repeats) -> None:
+def _record_skipped_stores(machine: Machine, repeats: RepeatDetector) -> None:
     """Records that the skipped trips may store anywhere in the buffers that the last trip wrote."""
     for step in repeats.last_steps:
         if isinstance(step, Write) and step.by_host_code:
             size = step.target.buffer.bytes
             if size is None or step.bytes != size.value:
-                let_unknown_code_use(machine, Address(step.target.buffer, 0, UNKNOWN_TYPE))
+                let_unknown_code_read_and_write(
+                    machine, Address(step.target.buffer, offset=0, pointee=UNKNOWN_TYPE)
+                )
 
 
 def _forget_changes(
@@ -156,54 +167,54 @@ def _forget_changes(
     """Makes each variable that a trip changed unknown, since the skipped trips change it too."""
     for variable, old in old_values.items():
         new = variable.value
-        if isinstance(new, Number) and (new.varies_in_loop or not is_same(old, new)):
-            machine.update(variable, machine.unknown_data(variable.name))
+        if isinstance(new, Number) and (new.varies_in_loop or not are_equal_values(old, new)):
+            machine.set_variable(variable, machine.unknown_data(variable.name))
         elif isinstance(new, Address) and isinstance(old, Address) and not numbers_only:
             has_moved = old.buffer is new.buffer and old.offset != new.offset
-            machine.update(variable, new._replace(offset=None) if has_moved else new)
+            machine.set_variable(variable, new._replace(offset=None) if has_moved else new)
 
 
 @contextmanager
 def _summarising(machine: Machine) -> Iterator[LoopSummary]:
     """Collects the reads and writes made inside the `with`, merged for the outermost loop."""
-    if machine.loop_summary:
-        yield machine.loop_summary
+    if machine.running_loop_summary:
+        yield machine.running_loop_summary
         return
-    summary = machine.loop_summary = LoopSummary()
+    summary = machine.running_loop_summary = LoopSummary()
     try:
         yield summary
     finally:
-        machine.loop_summary = None
+        machine.running_loop_summary = None
         machine.steps += summary.steps()
 
 
-def _summarise(machine: Machine, node: nodes.Loop, counting: Counting | None) -> Flow:
+def _summarise(machine: Machine, node: nodes.Loop, counting: CountedLoop | None) -> Flow:
     """Runs a loop's first and last trips. `counting` is None if the number of trips is unknown."""
 
     def run_trip() -> Flow:
         flow = machine.execute(node.body)
-        if node.step and flow in (Flow.NEXT, Flow.CONTINUE):
-            machine.evaluate(node.step)
+        if node.increment and flow in (Flow.NEXT, Flow.CONTINUE):
+            machine.evaluate(node.increment)
         return flow
 
     if counting is None:
         with _summarising(machine) as summary:
             if node.tests_first and known_truth(machine.evaluate(node.condition)) is False:
                 return Flow.NEXT
-            summary.is_irregular = True
+            summary.may_skip_stores = True
             _run_first_and_last(machine, _FIRST_AND_LAST, lambda trip: run_trip())
         return Flow.NEXT
 
     def run_counted_trip(trip: int) -> Flow:
-        machine.update(counting.counter, counting.value_at(trip, varies_in_loop=True))
+        machine.set_variable(counting.counter, counting.value_at(trip, varies_in_loop=True))
         return run_trip()
 
     with _summarising(machine):
         flow = _run_first_and_last(machine, counting.trips, run_counted_trip)
-    if not machine.loop_summary:
+    if not machine.running_loop_summary:
         is_regular = "break" not in node.words
         last = counting.value_at(counting.trips) if is_regular else machine.unknown_data()
-        machine.update(counting.counter, last)
+        machine.set_variable(counting.counter, last)
     return flow
 
 
@@ -223,7 +234,7 @@ def run_range_loop(machine: Machine, node: nodes.RangeLoop) -> Flow:
     place = machine.evaluate_place(node.items)
     items = load(machine, place)
     count = _item_count(machine, place, items)
-    start = items.start.value if isinstance(items, Container) else items
+    start = items.data_pointer.value if isinstance(items, Container) else items
 
     def run_trip(index: int) -> Flow:
         item: Value | Place = machine.unknown(node.variable.name)
@@ -234,22 +245,22 @@ def run_range_loop(machine: Machine, node: nodes.RangeLoop) -> Flow:
             # position.
             offset = machine.unknown() if count is None and index else Number(index)
             item = dereference(machine, element_address(start, offset))
-        if isinstance(item, Number) and machine.loop_summary:
+        if isinstance(item, Number) and machine.running_loop_summary:
             item = item._replace(varies_in_loop=True)
         with machine.inner_scope():
             variable = _loop_variable(machine, node.variable, item)
             machine.scope.names[node.variable.name] = variable
-            bind_structured(machine, node.variable, variable)
+            declare_structured_binding(machine, node.variable, variable)
             return machine.execute(node.body)
 
     if not isinstance(start, ValueList | Address):
-        let_unknown_code_use(machine, items)
-    if machine.loop_summary or not _launches_or_allocates(reached_words(machine, node)):
+        let_unknown_code_read_and_write(machine, items)
+    if machine.running_loop_summary or not _launches_or_allocates(reached_words(machine, node)):
         with _summarising(machine):
             return _run_first_and_last(
                 machine, _FIRST_AND_LAST if count is None else count, run_trip
             )
-    repeats = Repeats(machine)
+    repeats = RepeatDetector(machine)
     for index in range(1 if count is None else count):
         flow = run_trip(index)
         if flow in (Flow.BREAK, Flow.RETURN):
@@ -267,7 +278,7 @@ def _item_count(machine: Machine, place: Value | Place, items: Value) -> int | N
     if isinstance(items, Container):
         count = items.length.value
     elif isinstance(place, Variable | Element):
-        count = (place.type if isinstance(place, Variable) else place.address.target).length
+        count = (place.type if isinstance(place, Variable) else place.address.pointee).length
     return max(int(count.value), 0) if isinstance(count, Number) else None
 
 
@@ -276,6 +287,6 @@ def _loop_variable(machine: Machine, declarator: nodes.Declarator, item: Value |
     is_alias = written.is_reference and "const" not in written.specifiers
     if isinstance(item, Variable | Element) and is_alias:
         return item
-    variable = new_variable(machine, declarator.name, resolve(machine, written))
+    variable = new_variable(machine, declarator.name, resolve_type(machine, written))
     initialise(machine, variable, load(machine, item))
     return variable

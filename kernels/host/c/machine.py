@@ -66,11 +66,11 @@ class Frame:
 
 
 @dataclass
-class Contents:
+class BufferState:
     """What the interpreter knows about a buffer, other than the steps that use it."""
 
     # The elements whose values are known, such as those of `int sizes[] = {64, 128}`, by offset.
-    cells: dict[int, Variable] = field(default_factory=dict)
+    element_variables: dict[int, Variable] = field(default_factory=dict)
     # The call depth of the variable that the buffer is named after. A shallower one renames it.
     naming_depth: int | None = None
 
@@ -80,25 +80,28 @@ class Machine(ABC):
 
     def __init__(self, program: Program, overrides: Mapping[str, int]) -> None:
         self.program = program
-        self.overrides = overrides  # by the definition's key
+        self.definition_overrides = overrides  # by the definition's key
         self.steps: list[Step] = []
-        self.parameters: list[Buffer] = []  # the buffers passed to the run's first function
+        self.caller_buffers: list[Buffer] = []  # the buffers passed to the run's first function
         self.definitions: dict[str, Definition] = {}
         self.line = 0
+        self.is_gpu_busy = False  # a launch or an asynchronous copy has come since the last wait
         self.scope = Scope()
         self.frames = [Frame(None)]
-        self.statics: dict[nodes.Declarator, Variable] = {}  # the statics and globals made so far
-        self.contents: dict[Buffer, Contents] = {}
+        self.static_variables: dict[
+            nodes.Declarator, Variable
+        ] = {}  # the statics and globals made so far
+        self.buffer_state: dict[Buffer, BufferState] = {}
         # The dynamic shared bytes that `cudaFuncSetAttribute` allowed, by the kernel's name.
-        self.shared_limits: dict[str, int] = {}
+        self.opted_in_shared_bytes: dict[str, int] = {}
         # Collects the reads and writes of the outermost summarised loop, while one is running.
-        self.loop_summary: LoopSummary | None = None
-        self.is_certain = True  # false under a condition whose value is unknown
+        self.running_loop_summary: LoopSummary | None = None
+        self.is_surely_reached = True  # false under a condition whose value is unknown
         # The keys of the integers that an unknown function gave, whose values we made up.
-        self.made_up_keys: set[str] = set()
-        self.counter_keys: set[str] = set()  # of the counters that a `for` is initialising
-        self.may_have_succeeded = False  # an exit with success was skipped after a launch
-        self.entry: nodes.Function | None = None  # the function at which the run started
+        self.made_up_definition_keys: set[str] = set()
+        self.loop_counter_keys: set[str] = set()  # of the counters that a `for` is initialising
+        self.has_skipped_successful_exit = False  # an exit with success was skipped after a launch
+        self.entry_function: nodes.Function | None = None  # the function at which the run started
         self._work = 0
         # One dictionary for each `recording_old_values` that is in progress.
         self._old_value_logs: list[dict[Variable, Value]] = []
@@ -132,41 +135,41 @@ class Machine(ABC):
 
     def unknown_data(self, what: str = "") -> UnknownValue:
         """Returns an unknown value that is never taken for a size, such as a matrix's element."""
-        return UnknownValue(self.line, what, is_data=True)
+        return UnknownValue(self.line, what, is_never_a_size=True)
 
-    def count_work(self) -> None:
+    def spend_work_budget(self) -> None:
         """Counts one unit of work, and ends a run that has done too much."""
         self._work += 1
         if self._work > MAX_WORK:
             raise EndRun(Ending.TOO_LONG)
 
-    def crash(self, reason: str) -> None:
+    def crash_if_reached(self, reason: str) -> None:
         """Ends the run, unless the code that is being run may never be reached."""
-        if self.is_certain and not self.loop_summary:
+        if self.is_surely_reached and not self.running_loop_summary:
             raise EndRun(Ending.CRASHED, reason)
 
-    def key_of(self, name: str) -> str:
+    def definition_key_of(self, name: str) -> str:
         """Returns the key of the definitions of a variable of the current function."""
         function = self.frame.function
         return f"{function.full_name}.{name}" if function else name
 
-    def define(self, key: str, name: str, number: Number, line: int = 0) -> Number:
+    def define_if_integer(self, key: str, name: str, number: Number, line: int = 0) -> Number:
         """Makes a definition of an integer, and returns the number with its override, if any."""
         if not key or not number.type.is_integer or number.varies_in_loop:
             return number
-        if key in self.counter_keys or len(number.definitions) > _MAX_DEFINITIONS:
+        if key in self.loop_counter_keys or len(number.definitions) > _MAX_DEFINITIONS:
             return number
         # An update such as `n = n + 15` makes no second definition of `n`.
         if any(parent.key == key for parent in number.definitions):
             return number
         return self._defined(key, name, number, line, is_open=False)
 
-    def define_from_outside(self, key: str, name: str, type: Type = INT) -> Number:
+    def define_input_integer(self, key: str, name: str, type: Type = INT) -> Number:
         """Makes a definition of an integer that comes from outside the program."""
         return self._defined(key, name, Number(OPEN_VALUE, type), 0, is_open=True)
 
     def _defined(self, key: str, name: str, number: Number, line: int, is_open: bool) -> Number:
-        value = int(fit_to_type(self.overrides.get(key, number.value), number.type) or 0)
+        value = int(fit_to_type(self.definition_overrides.get(key, number.value), number.type) or 0)
         fields = (key, name, line or self.line, value, is_open, number.definitions)
         # Equal definitions are one object, so that comparing them never walks their parents.
         definition = self._interned.get(fields)
@@ -175,10 +178,10 @@ class Machine(ABC):
             self.definitions.setdefault(key, definition)
         return Number(value, number.type, number.definitions | {definition})
 
-    def update(self, variable: Variable, value: Value) -> None:
+    def set_variable(self, variable: Variable, value: Value) -> None:
         """Changes a variable, with no conversion."""
-        for recording_old_values in self._old_value_logs:
-            recording_old_values.setdefault(variable, variable.value)
+        for old_values in self._old_value_logs:
+            old_values.setdefault(variable, variable.value)
         variable.value = value
 
     @contextmanager
@@ -191,13 +194,13 @@ class Machine(ABC):
             self._old_value_logs.pop()
 
     @contextmanager
-    def uncertainty(self) -> Iterator[None]:
+    def in_code_that_may_not_run(self) -> Iterator[None]:
         """Marks the code that is run inside as code that the program may not reach."""
-        was_certain, self.is_certain = self.is_certain, False
+        was_certain, self.is_surely_reached = self.is_surely_reached, False
         try:
             yield
         finally:
-            self.is_certain = was_certain
+            self.is_surely_reached = was_certain
 
     @contextmanager
     def inner_scope(self) -> Iterator[None]:
@@ -212,11 +215,15 @@ class Machine(ABC):
     def at_top_level(self) -> Iterator[None]:
         """Sets the current function and loop aside, so that a global can be made on first use."""
         scope, frames, old_value_logs = self.scope, self.frames, self._old_value_logs
-        line, summary, was_certain = self.line, self.loop_summary, self.is_certain
+        line, summary, was_certain = self.line, self.running_loop_summary, self.is_surely_reached
         self.scope, self.frames, self._old_value_logs = Scope(), [Frame(None)], []
-        self.loop_summary, self.is_certain = None, True
+        self.running_loop_summary, self.is_surely_reached = None, True
         try:
             yield
         finally:
             self.scope, self.frames, self._old_value_logs = scope, frames, old_value_logs
-            self.line, self.loop_summary, self.is_certain = line, summary, was_certain
+            self.line, self.running_loop_summary, self.is_surely_reached = (
+                line,
+                summary,
+                was_certain,
+            )

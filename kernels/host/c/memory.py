@@ -15,8 +15,8 @@ from collections.abc import Iterator
 
 from ..steps import Allocation, Copy, Ending, Read, Write
 from ..values import Argument, Buffer, Memory, Pointer, Scalar, Unknown
-from .arithmetic import binary, converted
-from .machine import Contents, EndRun, Machine
+from .arithmetic import binary, converted_number
+from .machine import BufferState, EndRun, Machine
 from .objects import (
     LONG,
     SIZE_T,
@@ -36,7 +36,7 @@ from .objects import (
     VariableAddress,
 )
 
-MAX_CELLS = 64  # the elements of one buffer whose values are remembered
+MAX_REMEMBERED_ELEMENTS = 64  # the elements of one buffer whose values are remembered
 
 
 def as_scalar(number: Number) -> Scalar:
@@ -45,12 +45,12 @@ def as_scalar(number: Number) -> Scalar:
 
 
 def as_pointer(address: Address) -> Pointer:
-    return Pointer(address.buffer, address.offset, address.target.innermost.element)
+    return Pointer(address.buffer, address.offset, address.pointee.without_array_axes.element)
 
 
 def as_argument(machine: Machine, value: Value) -> Argument:
     """Returns a value in the form that the steps of a run hold."""
-    check_declared(value)
+    fail_if_undeclared(value)
     if isinstance(value, Number):
         return as_scalar(value)
     if isinstance(value, Address):
@@ -60,7 +60,7 @@ def as_argument(machine: Machine, value: Value) -> Argument:
     return Unknown(machine.line)
 
 
-def check_declared(value: Value) -> None:
+def fail_if_undeclared(value: Value) -> None:
     """Ends the run if a value that matters comes from a variable that does not exist."""
     if isinstance(value, UnknownValue) and value.is_undeclared:
         raise EndRun(Ending.WONT_COMPILE, f"`{value.what}` is not declared here.")
@@ -77,65 +77,67 @@ def bad_pointer_phrase(pointer: BadPointer) -> str:
 def size_of(type: Type) -> Number | None:
     """Returns `sizeof(type)`, with the definitions of an array's length."""
     if type.kind == "array":
-        return bytes_of(type.length, type.target or UNKNOWN_TYPE)
+        return bytes_of(type.length, type.pointee or UNKNOWN_TYPE)
     return None if type.bytes is None else Number(type.bytes, SIZE_T)
 
 
 def bytes_of(count: Value | None, type: Type) -> Number | None:
     """Returns the size of `count` elements of a type, or None if it is unknown."""
     size = size_of(type)
-    unsigned_count = converted(count, SIZE_T) if isinstance(count, Number) else None
+    unsigned_count = converted_number(count, SIZE_T) if isinstance(count, Number) else None
     return binary("*", unsigned_count, size) if unsigned_count and size else None
 
 
-def byte_count(value: Value | None) -> Number | None:
+def as_byte_count(value: Value | None) -> Number | None:
     """Converts an argument that is a number of bytes to `size_t`."""
     if value is not None:
-        check_declared(value)
-    return converted(value, SIZE_T) if isinstance(value, Number) else None
+        fail_if_undeclared(value)
+    return converted_number(value, SIZE_T) if isinstance(value, Number) else None
 
 
 def offset_by(address: Address, count: Value, sign: int = 1) -> Address:
     """Returns `address + sign * count`."""
-    size = size_of(address.target)
-    signed_count = converted(count, LONG) if isinstance(count, Number) else None
+    size = size_of(address.pointee)
+    signed_count = converted_number(count, LONG) if isinstance(count, Number) else None
     if address.offset is None or not size or not signed_count:
-        return Address(address.buffer, None, address.target)
+        return Address(address.buffer, offset=None, pointee=address.pointee)
     offset = address.offset + sign * int(signed_count.value * size.value)
-    return Address(address.buffer, offset, address.target)
+    return Address(address.buffer, offset, address.pointee)
 
 
-def allocate(machine: Machine, memory: Memory, size: Number | None, target: Type) -> Address:
+def allocate(machine: Machine, memory: Memory, size: Number | None, pointee: Type) -> Address:
     scalar = as_scalar(size) if size else None
-    buffer = Buffer("", machine.line, memory, scalar, target.innermost.element)
-    machine.contents[buffer] = Contents()
+    buffer = Buffer("", machine.line, memory, scalar, pointee.without_array_axes.element)
+    machine.buffer_state[buffer] = BufferState()
     machine.steps.append(Allocation(machine.line, buffer))
-    return Address(buffer, 0, target)
+    return Address(buffer, offset=0, pointee=pointee)
 
 
-def buffer_from_outside(machine: Machine, name: str, target: Type) -> Address:
+def buffer_from_outside(machine: Machine, name: str, pointee: Type) -> Address:
     """Makes the buffer behind a pointer parameter of the function at which the run starts."""
-    element_type = target.innermost
+    element_type = pointee.without_array_axes
     # Nothing says where the buffer lies, so both the host and the GPU may use it.
     buffer = Buffer(name, machine.line, Memory.EITHER, None, element_type.element, is_callers=True)
     buffer.is_read_only = element_type.is_const
-    machine.parameters.append(buffer)
-    machine.contents[buffer] = Contents(naming_depth=0)
-    return Address(buffer, 0, target)
+    machine.caller_buffers.append(buffer)
+    machine.buffer_state[buffer] = BufferState(naming_depth=0)
+    return Address(buffer, offset=0, pointee=pointee)
 
 
-def name_after(machine: Machine, buffer: Buffer, variable: Variable) -> None:
+def name_buffer_after(machine: Machine, buffer: Buffer, variable: Variable) -> None:
     """Names a buffer after a variable, unless its name is from a variable that lives as long."""
-    contents = machine.contents[buffer]
-    if variable.name and (contents.naming_depth is None or variable.depth < contents.naming_depth):
+    contents = machine.buffer_state[buffer]
+    if variable.name and (
+        contents.naming_depth is None or variable.call_depth < contents.naming_depth
+    ):
         buffer.name = variable.name
-        contents.naming_depth = variable.depth
+        contents.naming_depth = variable.call_depth
 
 
 def record_read(machine: Machine, address: Address, by_host_code: bool = True) -> None:
     read = Read(machine.line, as_pointer(address), by_host_code)
-    if machine.loop_summary:
-        machine.loop_summary.add_read(read)
+    if machine.running_loop_summary:
+        machine.running_loop_summary.add_read(read)
     else:
         machine.steps.append(read)
 
@@ -150,7 +152,9 @@ def record_write(
     """Records that `size` bytes are filled with values like `value`."""
     # In a summarised loop, a store under an unknown condition may not happen on the first or last
     # trip, so those trips do not show how many bytes are written.
-    is_bounded = address.offset is not None and (machine.is_certain or not machine.loop_summary)
+    is_bounded = address.offset is not None and (
+        machine.is_surely_reached or not machine.running_loop_summary
+    )
     write = Write(
         machine.line,
         as_pointer(address),
@@ -158,15 +162,15 @@ def record_write(
         is_zero=isinstance(value, Number) and value.value == 0 and not value.varies_in_loop,
         sources=value.sources if isinstance(value, UnknownValue) else (),
         by_host_code=by_host_code,
-        is_certain=machine.is_certain,
+        is_certain=machine.is_surely_reached,
     )
-    if machine.loop_summary:
-        machine.loop_summary.add_write(write)
+    if machine.running_loop_summary:
+        machine.running_loop_summary.add_write(write)
     else:
         machine.steps.append(write)
 
 
-def fill(
+def record_fill(
     machine: Machine,
     address: Address,
     size: Number | None,
@@ -179,31 +183,36 @@ def fill(
 
 
 def forget_elements(machine: Machine, buffer: Buffer) -> None:
-    machine.contents[buffer].cells.clear()
+    machine.buffer_state[buffer].element_variables.clear()
 
 
-def copy(
-    machine: Machine, target: Value, source: Value, size: Number | None, direction: str = ""
+def record_copy(
+    machine: Machine,
+    target: Value,
+    source: Value,
+    size: Number | None,
+    direction: str = "",
+    stream: str | None = None,
 ) -> None:
-    """Records a copy of bytes.
+    """Records a copy of bytes, which is asynchronous if it has a `stream`.
 
     A source or target that is not in a buffer is recorded as unknown.
     """
     if isinstance(target, Address):
         forget_elements(machine, target.buffer)
     elif isinstance(target, VariableAddress):
-        machine.update(target.variable, machine.unknown_data(target.variable.name))
+        machine.set_variable(target.variable, machine.unknown_data(target.variable.name))
     else:
-        let_unknown_code_use(machine, target)
+        let_unknown_code_read_and_write(machine, target)
     if isinstance(source, StructValue):
         let_unknown_code_read(machine, source)
     # A `Copy` step cannot be merged or marked uncertain, so record a read and a write instead.
-    if machine.loop_summary or not machine.is_certain:
+    if machine.running_loop_summary or not machine.is_surely_reached:
         if isinstance(source, Address):
             record_read(machine, source, by_host_code=False)
         if isinstance(target, Address):
             sources = (source.buffer,) if isinstance(source, Address) else ()
-            copied = UnknownValue(machine.line, "", sources)
+            copied = UnknownValue(machine.line, sources=sources)
             record_write(machine, target, size, copied, by_host_code=False)
         return
 
@@ -212,25 +221,31 @@ def copy(
         return Unknown(machine.line) if isinstance(argument, Scalar) else argument
 
     scalar = as_scalar(size) if size else None
+    if stream is not None:
+        machine.is_gpu_busy = True
+    elif direction:  # `cudaMemcpy` waits for the GPU
+        machine.is_gpu_busy = False
     machine.steps.append(
-        Copy(machine.line, as_operand(target), as_operand(source), scalar, direction)
+        Copy(machine.line, as_operand(target), as_operand(source), scalar, direction, stream=stream)
     )
 
 
 def load_element(machine: Machine, element: Element) -> Value:
     address = element.address
-    if address.target.kind == "array":  # a row, which stands for a pointer to its first element
-        return address._replace(target=address.target.target or UNKNOWN_TYPE)
-    cells = machine.contents[address.buffer].cells
+    if address.pointee.kind == "array":  # a row, which stands for a pointer to its first element
+        return address._replace(pointee=address.pointee.pointee or UNKNOWN_TYPE)
+    cells = machine.buffer_state[address.buffer].element_variables
     cell = None if address.offset is None else cells.get(address.offset)
-    if address.target.kind not in ("pointer", "container"):
+    if address.pointee.kind not in ("pointer", "container"):
         record_read(machine, address)
-    if cell and cell.type.kind == address.target.kind:
+    if cell and cell.type.kind == address.pointee.kind:
         # The skipped trips of a summarised loop would load other elements than this one.
-        if machine.loop_summary and isinstance(cell.value, Number):
-            return UnknownValue(machine.line, "", (address.buffer,), is_data=True)
+        if machine.running_loop_summary and isinstance(cell.value, Number):
+            return UnknownValue(machine.line, sources=(address.buffer,), is_never_a_size=True)
         return cell.value
-    return UnknownValue(machine.line, f"{address.buffer.name}[]", (address.buffer,), is_data=True)
+    return UnknownValue(
+        machine.line, f"{address.buffer.name}[]", (address.buffer,), is_never_a_size=True
+    )
 
 
 def addresses_in(machine: Machine, value: Value) -> list[Address]:
@@ -239,10 +254,10 @@ def addresses_in(machine: Machine, value: Value) -> list[Address]:
     seen: set[Variable] = set()
     waiting = [value]
     while waiting:
-        machine.count_work()
+        machine.spend_work_budget()
         value = waiting.pop()
         if isinstance(value, Tensor):
-            value = Address(value.buffer, 0, UNKNOWN_TYPE)
+            value = Address(value.buffer, offset=0, pointee=UNKNOWN_TYPE)
         if isinstance(value, Address):
             addresses.setdefault(value.buffer, value)
         elif isinstance(value, ValueList):
@@ -256,11 +271,11 @@ def addresses_in(machine: Machine, value: Value) -> list[Address]:
 
 def _variables_in(machine: Machine, value: Value) -> Iterator[Variable]:
     if isinstance(value, Address):
-        yield from machine.contents[value.buffer].cells.values()
+        yield from machine.buffer_state[value.buffer].element_variables.values()
     elif isinstance(value, StructValue):
         yield from value.members.values()
     elif isinstance(value, Container):
-        yield value.start
+        yield value.data_pointer
     elif isinstance(value, VariableAddress):
         yield value.variable
 
@@ -270,13 +285,13 @@ def let_unknown_code_read(machine: Machine, value: Value) -> None:
         record_read(machine, address, by_host_code=False)
 
 
-def let_unknown_code_use(machine: Machine, value: Value) -> None:
+def let_unknown_code_read_and_write(machine: Machine, value: Value) -> None:
     """Records that the buffers in a value may be read, and written unless they are const."""
     for address in addresses_in(machine, value):
         record_read(machine, address, by_host_code=False)
-        if not address.target.innermost.is_const:
-            with machine.uncertainty():
-                fill(machine, address, None, by_host_code=False)
+        if not address.pointee.without_array_axes.is_const:
+            with machine.in_code_that_may_not_run():
+                record_fill(machine, address, size=None, by_host_code=False)
 
 
 def make_unknown(machine: Machine, variable: Variable, what: str, is_input: bool = True) -> None:
@@ -292,32 +307,43 @@ def make_unknown(machine: Machine, variable: Variable, what: str, is_input: bool
             if not isinstance(member.value, Address):
                 make_unknown(machine, member, what, is_input)
     elif isinstance(value, Container):
-        if not isinstance(value.start.value, Address):
-            machine.update(value.start, machine.unknown(what))
-            machine.update(value.length, machine.unknown(what))
-    elif variable.type.is_integer and variable.key and is_input and not machine.loop_summary:
+        if not isinstance(value.data_pointer.value, Address):
+            machine.set_variable(value.data_pointer, machine.unknown(what))
+            machine.set_variable(value.length, machine.unknown(what))
+    elif (
+        variable.type.is_integer
+        and variable.definition_key
+        and is_input
+        and not machine.running_loop_summary
+    ):
         # A variable that already has a definition keeps it, as its default.
         if not isinstance(value, Number) or not value.definitions:
-            machine.made_up_keys.add(variable.key)
-            machine.update(
-                variable, machine.define_from_outside(variable.key, variable.name, variable.type)
+            machine.made_up_definition_keys.add(variable.definition_key)
+            machine.set_variable(
+                variable,
+                machine.define_input_integer(variable.definition_key, variable.name, variable.type),
             )
     else:
-        machine.update(variable, machine.unknown_data(what))
+        machine.set_variable(variable, machine.unknown_data(what))
 
 
-def cell_at(machine: Machine, address: Address) -> Variable | None:
+def variable_for_element(machine: Machine, address: Address) -> Variable | None:
     """Returns a variable that stands for an element, unless too many are remembered already."""
-    contents = machine.contents[address.buffer]
+    contents = machine.buffer_state[address.buffer]
     if address.offset is None:
         return None
-    if address.offset not in contents.cells and len(contents.cells) < MAX_CELLS:
-        size = address.target.bytes
+    if (
+        address.offset not in contents.element_variables
+        and len(contents.element_variables) < MAX_REMEMBERED_ELEMENTS
+    ):
+        size = address.pointee.bytes
         name = f"{address.buffer.name}[{address.offset // size if size else ''}]"
         depth = contents.naming_depth or len(machine.frames)
         unknown = machine.unknown_data(name)
-        contents.cells[address.offset] = Variable(name, "", address.target, unknown, depth)
-    return contents.cells.get(address.offset)
+        contents.element_variables[address.offset] = Variable(
+            name, "", address.pointee, unknown, depth
+        )
+    return contents.element_variables.get(address.offset)
 
 
 def element_address(start: Address, index: Value) -> Address:
@@ -325,17 +351,17 @@ def element_address(start: Address, index: Value) -> Address:
 
     Objects of unknown size are taken to be as large as a `size_t`, so that each has its own offset.
     """
-    if start.target.bytes is None and start.target.kind in ("struct", "other"):
-        address = offset_by(start._replace(target=SIZE_T), index)
+    if start.pointee.bytes is None and start.pointee.kind in ("struct", "other"):
+        address = offset_by(start._replace(pointee=SIZE_T), index)
         if not start.buffer.bytes or address.offset == 0:
-            return address._replace(target=start.target)
+            return address._replace(pointee=start.pointee)
     return offset_by(start, index)
 
 
-def distance(machine: Machine, first: Value, last: Value) -> Value:
+def pointer_difference(machine: Machine, first: Value, last: Value) -> Value:
     """Returns `last - first` for two pointers, in elements."""
     if isinstance(first, Address) and isinstance(last, Address) and first.buffer is last.buffer:
-        size = size_of(first.target)
+        size = size_of(first.pointee)
         if first.offset is not None and last.offset is not None and size and size.value:
             buffer_bytes = first.buffer.bytes
             is_whole = buffer_bytes is not None and last.offset - first.offset == buffer_bytes.value

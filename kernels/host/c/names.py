@@ -22,8 +22,8 @@ from .objects import (
     Variable,
     VariableAddress,
 )
-from .resolution import resolve, template_arguments
-from .stand_ins import give_stand_in
+from .resolution import resolve_type, template_arguments
+from .stand_ins import give_made_up_value
 
 _CONSTANTS: dict[str, Value] = {
     "EXIT_SUCCESS": Number(0),
@@ -54,8 +54,10 @@ def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
         if variable := global_variable(machine, name, node.qualifier):
             return variable
         if overloads := machine.program.functions_named(name):
-            in_namespace = [f for f in overloads if _is_in(f.owner, machine, node.qualifier)]
-            arguments = template_arguments(machine, node.arguments)
+            in_namespace = [
+                f for f in overloads if _is_in(f.namespace_or_class, machine, node.qualifier)
+            ]
+            arguments = template_arguments(machine, node.template_arguments)
             return FunctionValue(in_namespace or overloads, arguments)
     if name in _CONSTANTS:
         return _CONSTANTS[name]
@@ -63,7 +65,7 @@ def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
     if name.endswith(("Success", "_SUCCESS")):
         return Number(0)
     return UnknownValue(
-        machine.line, name, is_data=True, is_undeclared=_is_surely_undeclared(machine, node)
+        machine.line, name, is_never_a_size=True, is_undeclared=_is_surely_undeclared(machine, node)
     )
 
 
@@ -76,7 +78,7 @@ def _is_in(owner: str, machine: Machine, qualifier: str) -> bool:
     if qualifier:
         return f"::{owner}".endswith(f"::{qualifier}")
     function = machine.frame.function
-    return owner == (function.owner if function else "")
+    return owner == (function.namespace_or_class if function else "")
 
 
 def global_variable(machine: Machine, name: str, qualifier: str = "") -> Variable | None:
@@ -89,25 +91,27 @@ def global_variable(machine: Machine, name: str, qualifier: str = "") -> Variabl
         """Ranks the declarations of one name, so that the best has the largest result."""
         is_defined = "extern" not in declarator.type.specifiers
         has_value = declarator.initialiser is not None
-        return _is_in(declarator.owner, machine, qualifier), has_value, is_defined
+        return _is_in(declarator.namespace_or_class, machine, qualifier), has_value, is_defined
 
     declarator = max(declarators, key=fit) if len(declarators) > 1 else declarators[0]
-    if declarator not in machine.statics:
+    if declarator not in machine.static_variables:
         # This stands in for the global in its own initialiser.
-        machine.statics[declarator] = Variable(name, "", UNKNOWN_TYPE, machine.unknown(name))
+        machine.static_variables[declarator] = Variable(
+            name, definition_key="", type=UNKNOWN_TYPE, value=machine.unknown(name)
+        )
         with machine.at_top_level():
             machine.line = declarator.line or machine.line
             place: Place
             if _is_set_by_other_code(machine, declarator):
                 place = Variable(
-                    name, name, resolve(machine, declarator.type), machine.unknown(name)
+                    name, name, resolve_type(machine, declarator.type), machine.unknown(name)
                 )
-                give_stand_in(machine, place)
+                give_made_up_value(machine, place)
             else:
                 place = declare(machine, declarator, is_static=True)
         if isinstance(place, Variable):
-            machine.statics[declarator] = place
-    return machine.statics[declarator]
+            machine.static_variables[declarator] = place
+    return machine.static_variables[declarator]
 
 
 def _is_set_by_other_code(machine: Machine, variable: nodes.Declarator) -> bool:
@@ -115,7 +119,7 @@ def _is_set_by_other_code(machine: Machine, variable: nodes.Declarator) -> bool:
 
     An example is a size that `main` sets, when the run starts at another function.
     """
-    entry, initial = machine.entry, variable.initialiser
+    entry, initial = machine.entry_function, variable.initialiser
     if entry is None or entry.name == "main" or "const" in variable.type.specifiers:
         return False
     if initial is not None and not (isinstance(initial, nodes.Literal) and initial.value == 0):
@@ -134,7 +138,11 @@ def _is_set_by_other_code(machine: Machine, variable: nodes.Declarator) -> bool:
 def _is_surely_undeclared(machine: Machine, node: nodes.Name) -> bool:
     """Whether no header, and no text that the parser skipped, could declare a name."""
     program = machine.program
-    if program.lacks_header or node.qualifier or node.name in program.declared.unparsed_words:
+    if (
+        program.includes_unseen_header
+        or node.qualifier
+        or node.name in program.declared.unparsed_words
+    ):
         return False
     if machine.frame.this or machine.scope.find(node.name):
         return False

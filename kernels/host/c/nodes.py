@@ -11,10 +11,10 @@ class TypeName:
     """A type as it is written, such as `const std::vector<float> &` or `float (*)[N]`."""
 
     name: str  # without its namespace: "unsigned int" or "vector"
-    arguments: tuple["TypeName | Expression", ...] = ()  # of a template
+    template_arguments: tuple["TypeName | Expression", ...] = ()  # of a template
     specifiers: frozenset[str] = frozenset()  # "const", "static", "__global__" and the like
-    pointers: int = 0  # the number of stars
-    sides: tuple["Expression | None", ...] = ()  # an array's lengths; None stands for `[]`
+    star_count: int = 0  # the number of stars
+    array_lengths: tuple["Expression | None", ...] = ()  # an array's lengths; None stands for `[]`
     points_to_array: bool = False  # the declarator has the form `(*name)[N]`
     is_reference: bool = False
 
@@ -38,7 +38,7 @@ class String(Expression):
 class Name(Expression):
     name: str
     qualifier: str = ""  # the "std" of `std::max`
-    arguments: tuple[TypeName | Expression, ...] = ()  # of a template
+    template_arguments: tuple[TypeName | Expression, ...] = ()  # of a template
 
 
 @dataclass(eq=False)
@@ -110,11 +110,11 @@ class Member(Expression):
 
     owner: Expression
     name: str
-    arguments: tuple[TypeName | Expression, ...] = ()  # of a template
+    template_arguments: tuple[TypeName | Expression, ...] = ()  # of a template
 
 
 @dataclass(eq=False)
-class Braces(Expression):
+class BracketedList(Expression):
     """A list such as `{1, 2}`, or a constructor's arguments, as in `dim3 grid(1, 2)`."""
 
     items: list[Expression]
@@ -141,7 +141,7 @@ class New(Expression):
 
     type: TypeName
     count: Expression | None
-    initialiser: Braces | None
+    initialiser: BracketedList | None
 
 
 @dataclass(eq=False)
@@ -157,8 +157,8 @@ class Declarator:
     name: str
     type: TypeName
     initialiser: Expression | None = None
-    owner: str = ""  # the namespace or class of a global, as "a::b"
-    parts: tuple[str, ...] = ()  # the names in `auto [m, n] = ...`
+    namespace_or_class: str = ""  # the namespace or class of a global, as "a::b"
+    structured_binding_names: tuple[str, ...] = ()  # the names in `auto [m, n] = ...`
 
 
 @dataclass(eq=False)
@@ -176,24 +176,24 @@ class Function:
 
     line: int
     name: str
-    owner: str  # its namespace or class, as "a::b"
-    result: TypeName
+    namespace_or_class: str  # its namespace or class, as "a::b"
+    return_type: TypeName
     parameters: list[Declarator]
-    template: list[TemplateParameter] = field(default_factory=list)
+    template_parameters: list[TemplateParameter] = field(default_factory=list)
     is_variadic: bool = False
-    pack: str = ""  # the name of a pack of parameters, as in `Args... args`
-    member_initialisers: dict[str, Braces] = field(default_factory=dict)  # of a constructor
-    head: list[Token] = field(default_factory=list)  # the tokens before the body
+    pack_name: str = ""  # the name of a pack of parameters, as in `Args... args`
+    member_initialisers: dict[str, BracketedList] = field(default_factory=dict)  # of a constructor
+    head_tokens: list[Token] = field(default_factory=list)  # the tokens before the body
     body: list[Token] | None = None  # with its braces; None for a prototype
 
     @property
     def is_kernel(self) -> bool:
-        return "__global__" in self.result.specifiers
+        return "__global__" in self.return_type.specifiers
 
     @cached_property
     def full_name(self) -> str:
         """The name with its namespace or class, as "ns.kernel"."""
-        return f"{self.owner}::{self.name}".removeprefix("::").replace("::", ".")
+        return f"{self.namespace_or_class}::{self.name}".removeprefix("::").replace("::", ".")
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -201,7 +201,7 @@ class Function:
         return frozenset(token.text for token in self.body or ())
 
     @cached_property
-    def counters(self) -> frozenset[str]:
+    def incremented_names(self) -> frozenset[str]:
         """The names that stand next to a `++` or a `--` in the body.
 
         They are never taken for sizes.
@@ -216,7 +216,7 @@ class Struct:
     """A struct or a class. Its methods are among the program's functions."""
 
     name: str
-    template: list[TemplateParameter]
+    template_parameters: list[TemplateParameter]
     members: list[Declarator] = field(default_factory=list)
     bases: list[str] = field(default_factory=list)
 
@@ -252,7 +252,7 @@ class Alias(Statement):
 
 
 @dataclass(eq=False)
-class Evaluation(Statement):
+class ExpressionStatement(Statement):
     """An expression that is a statement."""
 
     expression: Expression
@@ -269,9 +269,9 @@ class If(Statement):
 class Loop(Statement):
     """A `for`, `while` or `do` loop."""
 
-    start: Statement | None
+    initialiser: Statement | None
     condition: Expression
-    step: Expression | None
+    increment: Expression | None
     body: Statement
     tests_first: bool = True  # false for `do`
 

@@ -23,10 +23,12 @@ class Type(NamedTuple):
     name: str = ""
     bytes: int | None = None
     element: str = ""  # NumPy's name for a type of number, such as "float32"
-    target: "Type | None" = None  # what a pointer points to, or an array or a container holds
+    pointee: "Type | None" = None  # what a pointer points to, or an array or a container holds
     length: "Number | None" = None  # of an array
     is_const: bool = False
-    template: "Mapping[str, Type | Variable] | None" = None  # the arguments of a struct's template
+    template_bindings: "Mapping[str, Type | Variable] | None" = (
+        None  # the arguments of a struct's template
+    )
 
     @property
     def is_integer(self) -> bool:
@@ -37,9 +39,9 @@ class Type(NamedTuple):
         return self.kind in ("int", "uint", "float", "bool")
 
     @property
-    def innermost(self) -> "Type":
+    def without_array_axes(self) -> "Type":
         """The type of an array's elements, at any depth. Any other type is its own."""
-        return self.target.innermost if self.kind == "array" and self.target else self
+        return self.pointee.without_array_axes if self.kind == "array" and self.pointee else self
 
 
 BOOL = Type("bool", "bool", 1, "bool")
@@ -84,8 +86,8 @@ LIBRARY_TYPES = {name: type for names, type in _SPELLINGS.items() for name in na
 LIBRARY_TYPES |= {name: Type("container", name, 24) for name in _CONTAINERS.split()}
 
 
-def pointer_to(target: Type) -> Type:
-    return Type("pointer", f"{target.name} *", 8, target=target)
+def pointer_to(pointee: Type) -> Type:
+    return Type("pointer", f"{pointee.name} *", 8, pointee=pointee)
 
 
 class Number(NamedTuple):
@@ -107,7 +109,7 @@ class UnknownValue(NamedTuple):
     sources: tuple[Buffer, ...] = ()  # the buffers whose elements it was computed from
     # It is an element, a random number or a result of arithmetic. Any other unknown integer is
     # taken for a size from outside the program.
-    is_data: bool = False
+    is_never_a_size: bool = False
     is_undeclared: bool = False  # `what` is a variable that the program certainly lacks
 
 
@@ -116,14 +118,14 @@ class Address(NamedTuple):
 
     buffer: Buffer
     offset: int | None  # in bytes; None if unknown
-    target: Type  # the type that it points to
+    pointee: Type  # the type that it points to
 
 
 class BadPointer(NamedTuple):
     """A pointer that is null or has never been given a value."""
 
     name: str  # of the variable that held it
-    target: Type
+    pointee: Type
     is_null: bool
 
 
@@ -140,7 +142,7 @@ class StringValue(NamedTuple):
     """
 
     text: str
-    is_argument: bool = False
+    is_from_command_line: bool = False
 
 
 class ValueList(NamedTuple):
@@ -164,7 +166,7 @@ class Container:
     """A `std::vector`, a smart pointer or the like: an object that owns a buffer."""
 
     type: Type
-    start: "Variable"  # holds the pointer to its elements
+    data_pointer: "Variable"  # holds the pointer to its elements
     length: "Variable"
 
 
@@ -181,7 +183,7 @@ class FunctionValue(NamedTuple):
 
     overloads: "list[Function]"
     template_arguments: "tuple[Type | Value, ...]" = ()
-    scope: "Scope | None" = None
+    closure: "Scope | None" = None  # set only for a lambda
 
 
 Value = (
@@ -206,10 +208,10 @@ class Variable:
     name: str  # as the user would write it: "n" or "A.width"
     # Identifies the variable's definition across runs, as "main.rows". It is "" if the variable is
     # never taken for a size.
-    key: str
+    definition_key: str
     type: Type
     value: Value
-    depth: int = 0  # how many calls were in progress when it was declared
+    call_depth: int = 0  # how many calls were in progress when it was declared
 
 
 class Element(NamedTuple):

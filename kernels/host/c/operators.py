@@ -35,13 +35,13 @@ def known_truth(value: Value) -> bool | None:
     if isinstance(value, BadPointer):
         return False if value.is_null else None
     if isinstance(value, Container):
-        return known_truth(value.start.value)
+        return known_truth(value.data_pointer.value)
     if isinstance(value, Address | VariableAddress | StringValue | FunctionValue):
         return True
     return None
 
 
-def unknown_from(machine: Machine, *values: Value) -> UnknownValue:
+def unknown_result_of(machine: Machine, *values: Value) -> UnknownValue:
     """Returns the unknown result of an operation on some values."""
     unknowns = [value for value in values if isinstance(value, UnknownValue)]
     if not unknowns:
@@ -49,10 +49,10 @@ def unknown_from(machine: Machine, *values: Value) -> UnknownValue:
     sources = tuple(dict.fromkeys(buffer for value in unknowns for buffer in value.sources))
     # An undeclared variable is preferred as the origin, so that it can be reported later.
     origin = max(unknowns, key=lambda value: value.is_undeclared)
-    return origin._replace(sources=sources, is_data=True)
+    return origin._replace(sources=sources, is_never_a_size=True)
 
 
-def operate(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
+def apply_operator(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
     """Applies a binary operator to two values."""
     if isinstance(left, Number) and isinstance(right, Number):
         if symbol in _NOT_MONOTONIC and (left.varies_in_loop or right.varies_in_loop):
@@ -60,15 +60,17 @@ def operate(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
         result = arithmetic.binary(symbol, left, right)
         are_integers = left.type.is_integer and right.type.is_integer
         if result is None and symbol in ("/", "%") and are_integers:
-            machine.crash("This line divides an integer by zero.")
+            machine.crash_if_reached("This line divides an integer by zero.")
         return result or machine.unknown_data()
     if isinstance(right, Address) and symbol in ("+", "==", "!=") and not isinstance(left, Address):
         left, right = right, left
     if isinstance(left, Address) and isinstance(right, Address):
         if symbol in ("==", "!=") and left.buffer is not right.buffer:
             return Number(int(symbol == "!="), BOOL)
-        difference = memory.distance(machine, right, left)
-        return difference if symbol == "-" else operate(machine, symbol, difference, Number(0))
+        difference = memory.pointer_difference(machine, right, left)
+        return (
+            difference if symbol == "-" else apply_operator(machine, symbol, difference, Number(0))
+        )
     if isinstance(left, Address) and symbol in ("+", "-"):
         return memory.offset_by(left, right, sign=1 if symbol == "+" else -1)
     if symbol in ("==", "!="):
@@ -79,4 +81,4 @@ def operate(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
     for operand in (left, right):
         if isinstance(operand, Tensor | StructValue | Container):
             memory.let_unknown_code_read(machine, operand)
-    return unknown_from(machine, left, right)
+    return unknown_result_of(machine, left, right)

@@ -15,7 +15,7 @@ _REPEATS = 2  # once a trip's steps have been repeated this often, the loop is a
 _REPEATS_WITHOUT_STEPS = 64  # the repeats that are needed if the trips record no steps
 
 
-class Repeats:
+class RepeatDetector:
     """Watches one loop. Call `is_repeating` once after each trip."""
 
     def __init__(self, machine: Machine) -> None:

@@ -23,17 +23,16 @@ from .objects import (
 _MAX_ALIASES = 8  # the longest chain of aliases that is followed
 
 
-def resolve(machine: Machine, written: nodes.TypeName, aliases_followed: int = 0) -> Type:
-    machine.count_work()
+def resolve_type(machine: Machine, written: nodes.TypeName, aliases_followed: int = 0) -> Type:
+    machine.spend_work_budget()
     type = _named_type(machine, written, aliases_followed)
     if "const" in written.specifiers:
         type = type._replace(is_const=True)
-    for _ in range(written.pointers):
+    for _ in range(written.star_count):
         type = pointer_to(type)
-    # `sides` holds the lengths of an array, as in `[N][M]`.
-    for length_node in reversed(written.sides):
+    for length_node in reversed(written.array_lengths):
         length = machine.evaluate(length_node) if length_node else None
-        type = Type("array", target=type, length=length if isinstance(length, Number) else None)
+        type = Type("array", pointee=type, length=length if isinstance(length, Number) else None)
     return pointer_to(type) if written.points_to_array else type
 
 
@@ -45,24 +44,28 @@ def _named_type(machine: Machine, written: nodes.TypeName, aliases_followed: int
     if isinstance(local, Type):
         return local
     if name in declared.aliases and aliases_followed < _MAX_ALIASES:
-        return resolve(machine, declared.aliases[name], aliases_followed + 1)
+        return resolve_type(machine, declared.aliases[name], aliases_followed + 1)
     if name in declared.structs:
         template: dict[str, Type | Variable] = {}
-        arguments = template_arguments(machine, written.arguments)
-        for parameter, argument in zip(declared.structs[name].template, arguments, strict=False):
+        arguments = template_arguments(machine, written.template_arguments)
+        for parameter, argument in zip(
+            declared.structs[name].template_parameters, arguments, strict=False
+        ):
             if not isinstance(argument, Type):
-                template[parameter.name] = Variable(parameter.name, "", UNKNOWN_TYPE, argument)
+                template[parameter.name] = Variable(
+                    parameter.name, definition_key="", type=UNKNOWN_TYPE, value=argument
+                )
             else:
                 template[parameter.name] = argument
-        return Type("struct", name, template=template)
+        return Type("struct", name, template_bindings=template)
     type = LIBRARY_TYPES.get(name) or Type("other", name)
     if type.kind == "container":
         # As in `vector<float>` and `array<float, 16>`: the element type, then any length.
-        first, second, *_ = [*template_arguments(machine, written.arguments), None, None]
+        first, second, *_ = [*template_arguments(machine, written.template_arguments), None, None]
         target = first if isinstance(first, Type) else UNKNOWN_TYPE
         if name.endswith("_ptr") and target.kind == "array":  # as in `unique_ptr<float[]>`
-            target = target.target or UNKNOWN_TYPE
-        return type._replace(target=target, length=second if isinstance(second, Number) else None)
+            target = target.pointee or UNKNOWN_TYPE
+        return type._replace(pointee=target, length=second if isinstance(second, Number) else None)
     return type
 
 
@@ -75,7 +78,7 @@ def template_arguments(
 def type_or_value(machine: Machine, written: nodes.TypeName | nodes.Expression) -> Type | Value:
     """Evaluates an argument of a template. Only the scope can tell whether a name is a type."""
     if isinstance(written, nodes.TypeName):
-        return resolve(machine, written)
+        return resolve_type(machine, written)
     return type_named_by(machine, written) or machine.evaluate(written)
 
 
@@ -102,7 +105,7 @@ def members_of(machine: Machine, type: Type) -> list[nodes.Declarator]:
 def inside_struct(machine: Machine, type: Type) -> Iterator[None]:
     """Puts the arguments of a struct's template in scope, in place of the local variables."""
     outer = machine.scope
-    machine.scope = Scope(None, dict(type.template or {}))
+    machine.scope = Scope(None, dict(type.template_bindings or {}))
     try:
         yield
     finally:

@@ -18,37 +18,39 @@ from .objects import (
     VariableAddress,
     pointer_to,
 )
-from .resolution import inside_struct, members_of, resolve
+from .resolution import inside_struct, members_of, resolve_type
 from .variables import member_variable
 
 _MAX_STRUCT_DEPTH = 3  # a struct may point to one of its own type
 
 
-def give_stand_in(machine: Machine, variable: Variable, depth: int = 0) -> None:
+def give_made_up_value(machine: Machine, variable: Variable, depth: int = 0) -> None:
     """Gives a variable a made-up value that suits its type.
 
-    An integer becomes a definition whose value the judge may choose, and a pointer gets a buffer of
+    An integer becomes an input whose value the judge may choose, and a pointer gets a buffer of
     unknown size. Structs are filled member by member, and `depth` counts their nesting. A variable
     of any other type stays unknown.
     """
-    machine.count_work()
+    machine.spend_work_budget()
     type = variable.type
-    target = type.target or UNKNOWN_TYPE
+    target = type.pointee or UNKNOWN_TYPE
     if type.is_integer:
-        variable.value = machine.define_from_outside(variable.key, variable.name, type)
+        variable.value = machine.define_input_integer(variable.definition_key, variable.name, type)
     elif type.kind == "tensor":
         variable.value = _tensor_from_outside(machine, variable)
     elif type.kind == "container":
         start = member_variable(variable, "", pointer_to(target), machine.unknown(variable.name))
-        give_stand_in(machine, start, depth + 1)
+        give_made_up_value(machine, start, depth + 1)
         length = machine.unknown(f"{variable.name}.size()")
-        variable.value = Container(type, start, Variable("", "", SIZE_T, length))
+        variable.value = Container(
+            type, start, Variable(name="", definition_key="", type=SIZE_T, value=length)
+        )
     elif depth > _MAX_STRUCT_DEPTH:
         return
     elif target.kind == "struct" or (target.kind == "pointer" and type.kind == "pointer"):
         pointee = member_variable(variable, "", target, machine.unknown(variable.name))
         if target.kind == "struct":
-            give_stand_in(machine, pointee, depth + 1)
+            give_made_up_value(machine, pointee, depth + 1)
         variable.value = VariableAddress(pointee)
     elif type.kind in ("pointer", "array"):
         variable.value = memory.buffer_from_outside(machine, variable.name, target)
@@ -56,11 +58,11 @@ def give_stand_in(machine: Machine, variable: Variable, depth: int = 0) -> None:
         members = {}
         with inside_struct(machine, type):
             for member in members_of(machine, type):
-                member_type = resolve(machine, member.type)
+                member_type = resolve_type(machine, member.type)
                 part = member_variable(
                     variable, f".{member.name}", member_type, machine.unknown(member.name)
                 )
-                give_stand_in(machine, part, depth + 1)
+                give_made_up_value(machine, part, depth + 1)
                 members[member.name] = part
         variable.value = StructValue(type, members)
 
@@ -68,8 +70,8 @@ def give_stand_in(machine: Machine, variable: Variable, depth: int = 0) -> None:
 def _tensor_from_outside(machine: Machine, variable: Variable) -> Tensor:
     """Returns a PyTorch matrix whose two sizes the judge may choose."""
     sides = tuple(
-        machine.define_from_outside(
-            f"{variable.key}.size({axis})", f"{variable.name}.size({axis})", LONG
+        machine.define_input_integer(
+            f"{variable.definition_key}.size({axis})", f"{variable.name}.size({axis})", LONG
         )
         for axis in range(2)
     )

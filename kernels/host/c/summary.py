@@ -19,7 +19,7 @@ class LoopSummary:
     writes: dict[Buffer, Write] = field(default_factory=dict)
     # A trip may leave the loop or skip its stores, so the writes of the first and last trips do not
     # show which bytes the other trips write.
-    is_irregular: bool = False
+    may_skip_stores: bool = False
 
     def add_read(self, read: Read) -> None:
         # A read of what the loop itself wrote, as in `c[i] = 0; c[i] += x`, does not depend on the
@@ -28,7 +28,7 @@ class LoopSummary:
             self.reads.setdefault(read.source.buffer, read)
 
     def add_write(self, write: Write) -> None:
-        if self.is_irregular:
+        if self.may_skip_stores:
             write = replace(write, bytes=None, is_zero=False)
         buffer = write.target.buffer
         reads_only_its_own_stores = buffer in write.sources and buffer not in self.reads

@@ -51,7 +51,7 @@ def tokens_of_line(text: str, line: int) -> tuple[Token, ...]:
     return tuple(tokens)
 
 
-def depth_change(text: str) -> int:
+def paren_depth_change(text: str) -> int:
     """Returns how a token changes the depth of parentheses: 1 for `(`, -1 for `)`, or else 0."""
     return {"(": 1, ")": -1}.get(text, 0)
 

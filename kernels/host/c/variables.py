@@ -1,19 +1,19 @@
 """Declares and initialises variables and objects, and loads and stores values with conversions.
 
 The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
-buffer. A definition's *key*, such as "main.rows", identifies it across runs. A variable whose `key`
-is empty makes no definitions. A *cell* is a `Variable` that remembers the value of one element of a
-buffer. A loop is *summarised* when only its first and last trips are run, to stand for all of them.
-*Unknown code* is code that the interpreter cannot see into, and which may read or write any buffer
-that it is given. `machine.unknown()` makes an unknown value that may be a size from outside the
-program, and `unknown_data()` makes one that is never taken for a size.
+buffer. A *definition* is a named integer that the judge may give another value. A variable whose
+`definition_key` is empty makes none. A *cell* is a `Variable` that remembers the value of one
+element of a buffer. A loop is *summarised* when only its first and last trips are run, to stand for
+all of them. *Unknown code* is code that the interpreter cannot see into, and which may read or
+write any buffer that it is given. `machine.unknown()` makes an unknown value that may be a size
+from outside the program, and `unknown_data()` makes one that is never taken for a size.
 """
 
 from ..values import Memory
 from . import memory
-from .arithmetic import converted
+from .arithmetic import converted_number
 from .machine import Machine
-from .memory import cell_at, distance, element_address
+from .memory import element_address, pointer_difference, variable_for_element
 from .objects import (
     DIM3,
     SIZE_T,
@@ -36,7 +36,7 @@ from .objects import (
     VariableAddress,
     pointer_to,
 )
-from .resolution import inside_struct, members_of, resolve
+from .resolution import inside_struct, members_of, resolve_type
 
 ZERO = Number(0)
 # The endings of the names of status types, such as `cudaError_t`. A status is never a size.
@@ -58,22 +58,27 @@ def convert(machine: Machine, value: Value, type: Type) -> Value:
         value = value.items[0] if value.items else ZERO
     if type.is_number:
         if isinstance(value, Number):
-            return converted(value, type) or machine.unknown_data()
+            return converted_number(value, type) or machine.unknown_data()
         return value if isinstance(value, UnknownValue) else machine.unknown_data()
-    if type.kind != "pointer" or not type.target:
+    if type.kind != "pointer" or not type.pointee:
         return value
     if isinstance(value, Address):
-        element = type.target.innermost.element
+        element = type.pointee.without_array_axes.element
+        # A cast to `char *` only serves to count bytes, so it says nothing about the elements.
         if not value.buffer.element and element not in ("int8", "uint8"):
             value.buffer.element = element  # the first cast says what `malloc` was for
-        return Address(value.buffer, value.offset, type.target)
+        return Address(value.buffer, value.offset, type.pointee)
     if isinstance(value, StructValue):  # its class has an operator that gives a pointer
-        memory.let_unknown_code_use(machine, value)
+        memory.let_unknown_code_read_and_write(machine, value)
         return machine.unknown_data(value.type.name)
     if isinstance(value, BadPointer):
-        return value._replace(target=type.target)
+        return value._replace(pointee=type.pointee)
     if isinstance(value, Number):
-        return BadPointer("", type.target, is_null=True) if value.value == 0 else machine.unknown()
+        return (
+            BadPointer(name="", pointee=type.pointee, is_null=True)
+            if value.value == 0
+            else machine.unknown()
+        )
     return value
 
 
@@ -83,45 +88,53 @@ def store(machine: Machine, place: Value | Place, value: Value) -> None:
     elif isinstance(place, Element):
         _store_element(machine, place.address, value)
     elif isinstance(place, Tensor):
-        memory.let_unknown_code_use(machine, place)
+        memory.let_unknown_code_read_and_write(machine, place)
     # The place is unknown, so unknown code may get hold of any pointer that is stored there.
     else:
-        memory.let_unknown_code_use(machine, value)
+        memory.let_unknown_code_read_and_write(machine, value)
 
 
 def _store_element(machine: Machine, address: Address, value: Value) -> None:
-    cells = machine.contents[address.buffer].cells
-    type = address.target
+    cells = machine.buffer_state[address.buffer].element_variables
+    type = address.pointee
     memory.record_write(machine, address, memory.size_of(type), value)
     # Integers and pointers may matter later, as sizes or rows. Floats are only a matrix's data.
-    is_worth_keeping = type.kind != "float" and not (machine.loop_summary and type.is_number)
+    is_worth_keeping = type.kind != "float" and not (
+        machine.running_loop_summary and type.is_number
+    )
     if address.offset is None or not is_worth_keeping:
         cells.clear()
-    if is_worth_keeping and (cell := cell_at(machine, address)):
+    if is_worth_keeping and (cell := variable_for_element(machine, address)):
         assign(machine, cell, value)
     elif not type.is_number:  # we lose track of this pointer, but the program may use it
-        memory.let_unknown_code_use(machine, value)
+        memory.let_unknown_code_read_and_write(machine, value)
 
 
-def assign(machine: Machine, variable: Variable, value: Value, is_copy: bool = True) -> None:
-    """Stores a value in a variable. `is_copy` is false if the value is a temporary."""
+def assign(machine: Machine, variable: Variable, value: Value, is_from_lvalue: bool = True) -> None:
+    """Stores a value in a variable. `is_from_lvalue` is false if the value is a temporary."""
     if variable.type.kind in ("struct", "container"):
-        _assign_object(machine, variable, value, is_copy)
+        _assign_object(machine, variable, value, is_from_lvalue)
         return
     value = convert(machine, value, variable.type)
     if isinstance(value, Number) and not variable.type.name.endswith(_STATUS_TYPES):
-        value = machine.define(variable.key, variable.name, value)
+        value = machine.define_if_integer(variable.definition_key, variable.name, value)
     elif isinstance(value, Address | Tensor):
-        memory.name_after(machine, value.buffer, variable)
+        memory.name_buffer_after(machine, value.buffer, variable)
     elif isinstance(value, BadPointer) and not value.name:
         value = value._replace(name=variable.name)
     elif isinstance(value, UnknownValue) and variable.type.is_integer:
-        memory.check_declared(value)
-        if variable.key and not value.is_data and not machine.loop_summary:
+        memory.fail_if_undeclared(value)
+        if (
+            variable.definition_key
+            and not value.is_never_a_size
+            and not machine.running_loop_summary
+        ):
             # As in `int n = read_size()`: the unknown integer may be a size, so give it a value.
-            machine.made_up_keys.add(variable.key)
-            value = machine.define_from_outside(variable.key, variable.name, variable.type)
-    machine.update(variable, value)
+            machine.made_up_definition_keys.add(variable.definition_key)
+            value = machine.define_input_integer(
+                variable.definition_key, variable.name, variable.type
+            )
+    machine.set_variable(variable, value)
 
 
 def member_variable(variable: Variable, suffix: str, type: Type, value: Value) -> Variable:
@@ -129,14 +142,16 @@ def member_variable(variable: Variable, suffix: str, type: Type, value: Value) -
 
     The members of a `dim3` make no definitions.
     """
-    has_key = variable.key and variable.type.name != DIM3.name
+    has_key = variable.definition_key and variable.type.name != DIM3.name
     name = variable.name + suffix if variable.name else ""
-    return Variable(name, variable.key + suffix if has_key else "", type, value, variable.depth)
+    return Variable(
+        name, variable.definition_key + suffix if has_key else "", type, value, variable.call_depth
+    )
 
 
 def new_variable(machine: Machine, name: str, type: Type) -> Variable:
     """Returns a variable of the current function, or a temporary if `name` is empty."""
-    key = machine.key_of(name) if name else ""
+    key = machine.definition_key_of(name) if name else ""
     return Variable(name, key, type, machine.unknown(name), len(machine.frames))
 
 
@@ -144,22 +159,22 @@ def initialise(
     machine: Machine,
     variable: Variable,
     initial: Value | None,
-    is_copy: bool = False,
+    is_from_lvalue: bool = False,
     space: Memory = Memory.HOST,
 ) -> None:
     """Gives a new variable its first value. `initial` is None if the declaration has none."""
-    machine.count_work()
+    machine.spend_work_budget()
     type = variable.type
     if type.kind == "array":
         _initialise_array(machine, variable, initial, space)
     elif type.kind == "container" or (
         type.kind == "struct" and not isinstance(initial, UnknownValue)
     ):
-        _assign_object(machine, variable, initial, is_copy)
+        _assign_object(machine, variable, initial, is_from_lvalue)
     elif initial is not None:
-        assign(machine, variable, initial, is_copy)
+        assign(machine, variable, initial, is_from_lvalue)
     elif type.kind == "pointer":
-        variable.value = BadPointer(variable.name, type.target or UNKNOWN_TYPE, is_null=False)
+        variable.value = BadPointer(variable.name, type.pointee or UNKNOWN_TYPE, is_null=False)
 
 
 def _initialise_array(
@@ -171,8 +186,8 @@ def _initialise_array(
     if variable.type.length is None and isinstance(initial, ValueList):
         variable.type = variable.type._replace(length=Number(len(initial.items)))
     size = memory.size_of(variable.type)
-    address = memory.allocate(machine, space, size, variable.type.target or UNKNOWN_TYPE)
-    memory.name_after(machine, address.buffer, variable)
+    address = memory.allocate(machine, space, size, variable.type.pointee or UNKNOWN_TYPE)
+    memory.name_buffer_after(machine, address.buffer, variable)
     variable.value = address
     if initial is not None:
         _fill_from_list(machine, address, size, initial, by_host_code=space is not Memory.DEVICE)
@@ -188,48 +203,48 @@ def _fill_from_list(
 
 
 def _remember_items(machine: Machine, start: Address, listed: Value) -> None:
-    machine.count_work()
-    if not isinstance(listed, ValueList) or start.target.innermost.kind == "float":
+    machine.spend_work_budget()
+    if not isinstance(listed, ValueList) or start.pointee.without_array_axes.kind == "float":
         return
-    for index, item in enumerate(listed.items[: memory.MAX_CELLS]):
+    for index, item in enumerate(listed.items[: memory.MAX_REMEMBERED_ELEMENTS]):
         address = element_address(start, Number(index))
-        if address.target.kind == "array":
+        if address.pointee.kind == "array":
             _remember_items(
-                machine, address._replace(target=start.target.target or UNKNOWN_TYPE), item
+                machine, address._replace(pointee=start.pointee.pointee or UNKNOWN_TYPE), item
             )
-        elif cell := cell_at(machine, address):
+        elif cell := variable_for_element(machine, address):
             initialise(machine, cell, item)
 
 
 def _is_all_zero(machine: Machine, value: Value) -> bool:
-    machine.count_work()
+    machine.spend_work_budget()
     if isinstance(value, ValueList):
         return all(_is_all_zero(machine, item) for item in value.items)
     return isinstance(value, Number) and value.value == 0
 
 
 def _assign_object(
-    machine: Machine, variable: Variable, value: Value | None, is_copy: bool
+    machine: Machine, variable: Variable, value: Value | None, is_from_lvalue: bool
 ) -> None:
     """Stores a value in a variable that is a struct or a container, by copying or constructing."""
     if isinstance(value, ValueList) and len(value.items) == 1:
         inner = value.items[0]
         if isinstance(inner, StructValue | Container) and inner.type.name == variable.type.name:
-            value, is_copy = inner, True  # as in `Matrix b(a)`
+            value, is_from_lvalue = inner, True  # as in `Matrix b(a)`
         elif isinstance(inner, ValueList) and value.in_parentheses:
             value = inner  # as in `dim3({4, 4})`
     if variable.type.kind == "container":
-        _assign_container(machine, variable, value, is_copy)
+        _assign_container(machine, variable, value, is_from_lvalue)
     elif isinstance(value, UnknownValue) and variable.type.name != DIM3.name:
-        machine.update(variable, value)
+        machine.set_variable(variable, value)
     elif isinstance(value, StructValue) and value.type.name == variable.type.name:
         members = {}
         for name, member in value.members.items():
             members[name] = member_variable(variable, f".{name}", member.type, member.value)
             if member.type.is_number:  # a copied number makes no new definition
                 continue
-            initialise(machine, members[name], member.value, is_copy)
-        machine.update(variable, StructValue(value.type, members))
+            initialise(machine, members[name], member.value, is_from_lvalue)
+        machine.set_variable(variable, StructValue(value.type, members))
     else:
         listed = value if isinstance(value, ValueList | None) else ValueList([value])
         _construct(machine, variable, listed)
@@ -239,12 +254,12 @@ def _construct(machine: Machine, variable: Variable, listed: ValueList | None) -
     """Makes a struct from its constructor's arguments, or else from its members' values."""
     type = variable.type
     record = StructValue(type, {})
-    machine.update(variable, record)
+    machine.set_variable(variable, record)
     items = listed.items if listed else []
     if type.name == DIM3.name:
         # A dimension that is not given is 1.
         for name, side in zip("xyz", [*items, *[Number(1)] * 3], strict=False):
-            memory.check_declared(side)
+            memory.fail_if_undeclared(side)
             if items and isinstance(items[0], UnknownValue) and len(items) == 1:
                 side = items[0]  # an unknown function may have returned a whole `dim3`
             record.members[name] = member_variable(
@@ -261,7 +276,7 @@ def _construct(machine: Machine, variable: Variable, listed: ValueList | None) -
         for member in members:
             name = member.name
             part = member_variable(
-                variable, f".{name}", resolve(machine, member.type), machine.unknown(name)
+                variable, f".{name}", resolve_type(machine, member.type), machine.unknown(name)
             )
             record.members[name] = part
             initial = given.get(name)
@@ -275,18 +290,20 @@ def _construct(machine: Machine, variable: Variable, listed: ValueList | None) -
 
 
 def _assign_container(
-    machine: Machine, variable: Variable, value: Value | None, is_copy: bool
+    machine: Machine, variable: Variable, value: Value | None, is_from_lvalue: bool
 ) -> None:
     """Constructs a vector or smart pointer from a container, pointer, range, list or length."""
     type = variable.type
-    if type.target is UNKNOWN_TYPE and isinstance(value, Container):
+    if type.pointee is UNKNOWN_TYPE and isinstance(value, Container):
         type = value.type
-    target = type.target or UNKNOWN_TYPE
+    target = type.pointee or UNKNOWN_TYPE
     start = member_variable(
         variable, "", pointer_to(target), BadPointer(variable.name, target, is_null=True)
     )
-    container = Container(type, start, Variable("", "", SIZE_T, Number(0, SIZE_T)))
-    machine.update(variable, container)
+    container = Container(
+        type, start, Variable(name="", definition_key="", type=SIZE_T, value=Number(0, SIZE_T))
+    )
+    machine.set_variable(variable, container)
     items: list[Value] = []
     if isinstance(value, ValueList):
         items = value.items
@@ -294,43 +311,49 @@ def _assign_container(
         items = [value]
     first = items[0] if items else None
     if isinstance(first, Container) and len(items) == 1:
-        is_moved = first.type.name == type.name and not is_copy
-        if is_moved or type.name.endswith("_ptr") or not isinstance(first.start.value, Address):
-            assign(machine, start, first.start.value)
+        is_moved = first.type.name == type.name and not is_from_lvalue
+        if (
+            is_moved
+            or type.name.endswith("_ptr")
+            or not isinstance(first.data_pointer.value, Address)
+        ):
+            assign(machine, start, first.data_pointer.value)
             container.length.value = first.length.value
         else:
-            size = give_buffer(machine, container, first.length.value)
-            memory.copy(machine, start.value, first.start.value, size)
+            size = allocate_elements(machine, container, first.length.value)
+            memory.record_copy(machine, start.value, first.data_pointer.value, size)
         return
     is_listed = isinstance(value, ValueList) and not value.in_parentheses
     if type.name.endswith("_ptr") or isinstance(value, UnknownValue):
         assign(machine, start, first or ZERO)
         container.length.value = machine.unknown(variable.name)
     elif isinstance(first, Address) and len(items) == 2:  # a range of another buffer
-        size = give_buffer(machine, container, distance(machine, first, items[1]))
-        memory.copy(machine, start.value, first, size)
+        size = allocate_elements(machine, container, pointer_difference(machine, first, items[1]))
+        memory.record_copy(machine, start.value, first, size)
     elif type.name == "array" or (is_listed and items):
-        size = give_buffer(machine, container, type.length or Number(len(items)))
+        size = allocate_elements(machine, container, type.length or Number(len(items)))
         if value is not None and isinstance(start.value, Address):
             _fill_from_list(machine, start.value, size, value, is_on_host(container))
     elif first is not None:
-        size = give_buffer(machine, container, first)
+        size = allocate_elements(machine, container, first)
         if isinstance(start.value, Address):
             filler = items[1] if len(items) > 1 else ZERO
-            memory.record_write(machine, start.value, size, filler, is_on_host(container))
+            memory.record_write(
+                machine, start.value, size, filler, by_host_code=is_on_host(container)
+            )
 
 
 def is_on_host(container: Container) -> bool:
     return container.type.name != "device_vector"
 
 
-def give_buffer(machine: Machine, container: Container, length: Value) -> Number | None:
+def allocate_elements(machine: Machine, container: Container, length: Value) -> Number | None:
     """Gives a container a new buffer of some length, and returns its size in bytes."""
-    memory.check_declared(length)
-    target = container.type.target or UNKNOWN_TYPE
+    memory.fail_if_undeclared(length)
+    target = container.type.pointee or UNKNOWN_TYPE
     size = memory.bytes_of(length, target)
     space = Memory.HOST if is_on_host(container) else Memory.DEVICE
-    assign(machine, container.start, memory.allocate(machine, space, size, target))
+    assign(machine, container.data_pointer, memory.allocate(machine, space, size, target))
     assign(machine, container.length, length)
     return size
 
@@ -340,7 +363,7 @@ def type_of(value: Value) -> Type:
     if isinstance(value, Number | StructValue | Container):
         return value.type._replace(is_const=False) if value.type.is_const else value.type
     if isinstance(value, Address | BadPointer):
-        return pointer_to(value.target)
+        return pointer_to(value.pointee)
     if isinstance(value, VariableAddress):
         return pointer_to(value.variable.type)
     return UNKNOWN_TYPE

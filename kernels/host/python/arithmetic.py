@@ -60,13 +60,13 @@ def ceil_div(dividend: Any, divisor: Any) -> Any:
     return -(-dividend // divisor)
 
 
-def compute(function: Callable[..., Any], *operands: Value, line: int = 0) -> Value:
+def apply_to_numbers(function: Callable[..., Any], *operands: Value, line: int = 0) -> Value:
     """Applies a function of numbers. An unknown operand, an error or a huge result is Unknown."""
     numbers = []
     definitions: frozenset[Definition] = frozenset()
     for operand in operands:
         if not isinstance(operand, Scalar):
-            return unknown_from(operands, line)
+            return unknown_result_of(operands, line)
         numbers.append(operand.value)
         if not definitions:
             definitions = operand.definitions  # shared, since a union would copy it
@@ -86,14 +86,14 @@ def compute(function: Callable[..., Any], *operands: Value, line: int = 0) -> Va
 def product(factors: Iterable[Value]) -> Value:
     result = Scalar(1)
     for factor in factors:
-        result = compute(operator.mul, result, factor)
+        result = apply_to_numbers(operator.mul, result, factor)
     return result
 
 
-def unknown_from(operands: Iterable[Value], line: int) -> Unknown:
+def unknown_result_of(operands: Iterable[Value], line: int) -> Unknown:
     """Returns the unknown result of an operation, which says where its operands came from."""
     operands = list(operands)
-    sources = sources_of(operands)
+    sources = source_buffers_of(operands)
     if sources:
         return UnknownFromArrays(line, sources=sources)
     for operand in operands:
@@ -101,11 +101,11 @@ def unknown_from(operands: Iterable[Value], line: int) -> Unknown:
             return Unknown(operand.line or line, operand.what)
         # A library's name with no known value, such as `np.e`.
         if isinstance(operand, LibraryName):
-            return Unknown(line, operand.path)
+            return Unknown(line, operand.dotted_name)
     return Unknown(line)
 
 
-def sources_of(values: Iterable[Value]) -> tuple[Buffer, ...]:
+def source_buffers_of(values: Iterable[Value]) -> tuple[Buffer, ...]:
     """Returns the buffers whose elements some values hold or were computed from, each once."""
     sources: list[Buffer] = []
     for value in values:

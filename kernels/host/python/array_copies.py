@@ -1,6 +1,7 @@
 """Models of the calls that move, convert or reshape an array, as functions and as methods.
 
-A method's array is the call's first argument, so `np.ravel(x)` and `x.ravel()` share one model.
+The library "cuda" is `numba.cuda`. A method's array is the call's first argument, so `np.ravel(x)`
+and `x.ravel()` share one model.
 
 A *model* imitates a library's function: it records the call's effects on memory, and returns a
 stand-in for the result. A *side* of an array is the length of one of its axes. An array's `order`
@@ -12,41 +13,49 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..steps import Copy
+from ..steps import DEFAULT_STREAM, Copy
 from ..values import Memory, Scalar
-from .arithmetic import compute, product
-from .array_makers import from_values, memory_of_device, placement, sides_from
+from .arithmetic import apply_to_numbers, product
+from .array_makers import (
+    array_from_values,
+    memory_and_library_of_result,
+    memory_of_device,
+    sides_from,
+)
 from .arrays import (
     allocate,
+    as_pointer,
     copy_into,
+    copy_to_new_array,
     dense_strides,
-    duplicate,
     give_to_unknown_code,
     have_equal_sides,
-    known_sides,
+    is_zero,
     nearest_dense_order,
-    pointer_to,
-    read,
+    record_read,
+    record_write,
     shape_text,
+    sides_if_known,
     transposed,
-    write,
 )
-from .containers import items_of
-from .element_types import element_named, element_of
+from .containers import known_items
+from .element_types import canonical_dtype_name, dtype_name_of
 from .objects import Array, ElementType, Order, Value, is_integer
 from .recorder import Call
+from .rectangles import record_placement
+from .streams import stream_name
 
 Model = Callable[[Call, Array], Value]
 
 
 def as_array(call: Call) -> Value:
-    """Models `np.array`, `cp.asarray`, `torch.tensor` and the other functions in CONVERTERS."""
+    """Models `np.array`, `cp.asarray`, `torch.tensor` and the other functions in AS_ARRAY_FUNCTIONS."""
     source = call.argument(0, "object", "a", "data")
     dtype = call.argument(1, "dtype")
     if not isinstance(source, Array):
-        return from_values(call, source, dtype)
-    memory, library = placement(call, like=source)
-    element = element_of(dtype, source.element)
+        return array_from_values(call, source, dtype)
+    memory, library = memory_and_library_of_result(call, like=source)
+    element = dtype_name_of(dtype, source.element)
     order = _stated_order(call, None) or source.order
     if call.name == "ascontiguousarray":
         order = "C"
@@ -59,22 +68,33 @@ def as_array(call: Call) -> Value:
         return replace(source, library=library)
     if order == "strided":
         order = nearest_dense_order(source)
-    return duplicate(call.recorder, source, library, memory, element, order)
+    return copy_to_new_array(call.recorder, source, library, memory, element, order)
 
 
 def to_device(call: Call) -> Value:
     source = call.argument(0, "obj", "ary")
     if not isinstance(source, Array):
-        source = from_values(Call(call.recorder, "numpy.array", []), source, dtype=None)
+        source = array_from_values(Call(call.recorder, "numpy.array", []), source, dtype=None)
     target = call.argument(3, "to")
     if isinstance(target, Array):
         _transfer(call, target, source)
+        _move_to_stream(call, call.argument(1, "stream"))
         return target
     if call.argument(2, "copy") == Scalar(False):
         return allocate(
             call.recorder, "cuda", Memory.DEVICE, source.sides, source.element, source.order
         )
-    return duplicate(call.recorder, source, "cuda", Memory.DEVICE)
+    on_device = copy_to_new_array(call.recorder, source, "cuda", Memory.DEVICE)
+    _move_to_stream(call, call.argument(1, "stream"))
+    return on_device
+
+
+def _move_to_stream(call: Call, stream: Value) -> None:
+    """Makes the copy that was just recorded asynchronous, if it is on one of Numba's streams."""
+    steps = call.recorder.steps
+    name = stream_name(call.recorder, stream)
+    if name != DEFAULT_STREAM and isinstance(steps[-1], Copy):
+        steps[-1] = replace(steps[-1], stream=name)
 
 
 def _stated_order(call: Call, position: int | None) -> Order | None:
@@ -107,7 +127,7 @@ def _transfer(call: Call, target: Array, source: Array) -> None:
     if have_equal_sides(target, source):
         copy_into(recorder, target, source)
     else:
-        recorder.record(Copy(recorder.line, pointer_to(target), pointer_to(source), bytes=None))
+        recorder.record(Copy(recorder.line, as_pointer(target), as_pointer(source), bytes=None))
 
 
 def _require_numba_array(call: Call, array: Array) -> None:
@@ -124,8 +144,10 @@ def _copy_to_host(call: Call, array: Array) -> Value:
     target = call.argument(1 if call.name == "copy_to_host" else None, "ary", "out")
     if isinstance(target, Array):
         _transfer(call, target, array)
-        return target
-    return duplicate(call.recorder, array, "numpy", Memory.HOST)
+    else:
+        target = copy_to_new_array(call.recorder, array, "numpy", Memory.HOST)
+    _move_to_stream(call, call.argument(2, "stream"))
+    return target
 
 
 def _copy_to_device(call: Call, array: Array) -> Value:
@@ -135,8 +157,9 @@ def _copy_to_device(call: Call, array: Array) -> Value:
     source = call.argument(1, "ary", "arr")
     if isinstance(source, Array):
         _transfer(call, array, source)
+        _move_to_stream(call, call.argument(2, "stream"))
     else:
-        write(call.recorder, array, [source])
+        record_write(call.recorder, array, [source])
     return None
 
 
@@ -146,42 +169,42 @@ def _copy_from(call: Call, array: Array) -> Value:
     if isinstance(source, Array):
         copy_into(call.recorder, array, source)
     else:
-        write(call.recorder, array, [Scalar(0) if call.name == "zero_" else source])
+        record_write(call.recorder, array, [Scalar(0) if call.name == "zero_" else source])
     return array
 
 
 def _randomise(call: Call, array: Array) -> Value:
-    write(call.recorder, array)
+    record_write(call.recorder, array)
     return array
 
 
 def _copy(call: Call, array: Array) -> Value:
-    return duplicate(call.recorder, array, order=_stated_order(call, 1))
+    return copy_to_new_array(call.recorder, array, order=_stated_order(call, 1))
 
 
 def _copy_method(call: Call, array: Array) -> Value:
     """Models `array.copy()`, which unlike `np.copy(array)` is row-major by default."""
     # These two orders keep the layout of the original.
     if call.argument(1, "order") in ("K", "A"):
-        return duplicate(call.recorder, array)
-    return duplicate(call.recorder, array, order=_stated_order(call, 1) or "C")
+        return copy_to_new_array(call.recorder, array)
+    return copy_to_new_array(call.recorder, array, order=_stated_order(call, 1) or "C")
 
 
 def _astype(call: Call, array: Array) -> Value:
-    element = element_of(call.argument(1, "dtype"))
+    element = dtype_name_of(call.argument(1, "dtype"))
     order = _stated_order(call, 2) or nearest_dense_order(array)
-    may_share = call.argument(None, "copy") == Scalar(False)
+    may_share = call.keyword_argument("copy") == Scalar(False)
     if may_share and (element, order) == (array.element, array.order):
         return array
-    return duplicate(call.recorder, array, element=element, order=order)
+    return copy_to_new_array(call.recorder, array, element=element, order=order)
 
 
 def _move_tensor(call: Call, array: Array) -> Value:
     """Models PyTorch's `.to(device, dtype)`, `.cuda()`, `.cpu()`, `.float()` and their kin."""
     memory = {"cuda": Memory.DEVICE, "cpu": Memory.HOST}.get(call.name, array.buffer.memory)
-    element = element_named(call.name, "torch") or array.element
+    element = canonical_dtype_name(call.name, "torch") or array.element
     if call.name in ("to", "type"):
-        stated = [call.argument(None, "device"), call.argument(None, "dtype")]
+        stated = [call.keyword_argument("device"), call.keyword_argument("dtype")]
         for argument in [*call.arguments[1:], *stated]:
             if isinstance(argument, ElementType):
                 element = argument.name
@@ -191,11 +214,11 @@ def _move_tensor(call: Call, array: Array) -> Value:
                 memory = memory_of_device(argument)
     if (memory, element) == (array.buffer.memory, array.element):
         return array
-    return duplicate(call.recorder, array, "torch", memory, element)
+    return copy_to_new_array(call.recorder, array, "torch", memory, element)
 
 
 def _contiguous(call: Call, array: Array) -> Value:
-    return array if array.order == "C" else duplicate(call.recorder, array, order="C")
+    return array if array.order == "C" else copy_to_new_array(call.recorder, array, order="C")
 
 
 def _view_in(library: str) -> Model:
@@ -207,7 +230,7 @@ def _transpose(call: Call, array: Array) -> Value:
     """Models `transpose`, `t`, `permute` and `swapaxes`. Only a matrix keeps a known shape."""
     axes = call.arguments[1:]
     if len(axes) == 1:
-        axes = items_of(axes[0]) or axes
+        axes = known_items(axes[0]) or axes
     if not axes:
         return transposed(array)
     if array.sides and len(array.sides) == len(axes) == 2 and all(map(is_integer, axes)):
@@ -227,13 +250,13 @@ def _transpose(call: Call, array: Array) -> Value:
 def _reshape(call: Call, array: Array) -> Value:
     """Models `reshape`, `ravel`, `flatten` and `view`."""
     recorder = call.recorder
-    shape = call.arguments[1:] or [call.argument(None, "shape", "newshape")]
+    shape = call.arguments[1:] or [call.keyword_argument("shape", "newshape")]
     order = _stated_order(call, None) or "C"
     if call.name in ("ravel", "flatten"):
         shape, order = [Scalar(-1)], _stated_order(call, 1) or "C"
     elif isinstance(shape[-1], str):
         order = "F" if shape.pop() == "F" else "C"
-    if call.name == "view" and (not shape or element_of(shape[0])):
+    if call.name == "view" and (not shape or dtype_name_of(shape[0])):
         # `view(dtype)` reads the bytes as another type, which is not modelled.
         give_to_unknown_code(recorder, [array], may_write=True)
         return call.unknown()
@@ -241,11 +264,11 @@ def _reshape(call: Call, array: Array) -> Value:
     # One side may be given as -1, and is then inferred from the number of elements.
     wanted = sides_from(recorder, shape)
     stated = [side for side in wanted if not (is_integer(side) and side.value == -1)]
-    inferred = compute(operator.floordiv, size, product(stated)) if stated else size
-    sides = known_sides([side if side in stated else inferred for side in wanted])
+    inferred = apply_to_numbers(operator.floordiv, size, product(stated)) if stated else size
+    sides = sides_if_known([side if side in stated else inferred for side in wanted])
 
     if sides is not None and isinstance(size, Scalar) and product(sides).value != size.value:
-        if recorder.are_comparable(product(stated), size):
+        if recorder.mismatch_is_programs_fault(product(stated), size):
             recorder.crash(
                 f"An array of {size.value:,} elements cannot be reshaped to "
                 f"{shape_text(tuple(wanted))}."
@@ -261,7 +284,7 @@ def _reshape(call: Call, array: Array) -> Value:
     is_vector = array.sides is not None and len(array.sides) == 1 and array.order == "C"
     always_copies = call.name == "flatten" and array.library != "torch"
     if always_copies or (array.order != order and not is_vector):
-        array = duplicate(recorder, array, order=order)
+        array = copy_to_new_array(recorder, array, order=order)
     if sides is not None and len(sides) < 2:
         order = "C"
     strides = dense_strides(sides, order)
@@ -274,21 +297,33 @@ def _pad(call: Call, array: Array) -> Value:
     pairs = _padding_of_axes(widths, len(array.sides or ()), call.library)
     sides = None
     if array.sides and pairs and len(pairs) == len(array.sides):
-        sides = known_sides(
+        sides = sides_if_known(
             [
-                compute(lambda *parts: sum(parts), side, *pair)
+                apply_to_numbers(lambda *parts: sum(parts), side, *pair)
                 for side, pair in zip(array.sides, pairs, strict=True)
             ]
         )
-    read(call.recorder, array)
+    record_read(call.recorder, array)
     result = allocate(call.recorder, array.library, array.buffer.memory, sides, array.element)
-    write(call.recorder, result, [array])
+    record_write(call.recorder, result, [array])
+    if sides and pairs and _pads_ends_with_zeros(call, pairs):
+        corner = replace(result, sides=array.sides, order="strided")
+        record_placement(call.recorder, corner, array, zeroes_the_rest=True)
     return result
+
+
+def _pads_ends_with_zeros(call: Call, widths: list[list[Value]]) -> bool:
+    """Returns whether `pad` adds only zeros, and none before the start of an axis."""
+    fill_value = call.argument(3, "constant_values", "value")
+    adds_zeros = call.argument(2, "mode") in (None, "constant") and (
+        fill_value is None or is_zero(fill_value)
+    )
+    return adds_zeros and all(is_zero(pair[0]) for pair in widths if pair)
 
 
 def _padding_of_axes(widths: Value, axis_count: int, library: str) -> list[list[Value]] | None:
     """Returns the elements that `pad` adds before and after each axis, or None if unknown."""
-    items = [widths, widths] if isinstance(widths, Scalar) else items_of(widths)
+    items = [widths, widths] if isinstance(widths, Scalar) else known_items(widths)
     if not items:
         return None
     if library == "torch":  # one flat list, with the last axis first
@@ -297,7 +332,7 @@ def _padding_of_axes(widths: Value, axis_count: int, library: str) -> list[list[
     # In NumPy one width stands for both ends of an axis, and one pair stands for all axes.
     if all(isinstance(item, Scalar) for item in items):
         return [_before_and_after(items)] * axis_count
-    pairs = [_before_and_after(items_of(item) or [item]) for item in items]
+    pairs = [_before_and_after(known_items(item) or [item]) for item in items]
     return pairs * axis_count if len(pairs) == 1 else pairs
 
 
@@ -306,12 +341,12 @@ def _before_and_after(widths: list[Value]) -> list[Value]:
 
 
 # The functions that `as_array` models.
-CONVERTERS = (
+AS_ARRAY_FUNCTIONS = (
     *("array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray"),
     *("matrix", "asmatrix", "tensor", "as_tensor"),
 )
 # The functions whose first argument is an array.
-FUNCTIONS: dict[str, Model] = {
+FUNCTION_MODELS: dict[str, Model] = {
     **dict.fromkeys(["reshape", "ravel", "flatten"], _reshape),
     **dict.fromkeys(["transpose", "t", "permute", "swapaxes"], _transpose),
     **dict.fromkeys(["copy", "clone", "deepcopy"], _copy),
@@ -322,8 +357,8 @@ FUNCTIONS: dict[str, Model] = {
     "from_numpy": _view_in("torch"),
     "pad": _pad,
 }
-METHODS: dict[str, Model] = {
-    **FUNCTIONS,
+METHOD_MODELS: dict[str, Model] = {
+    **FUNCTION_MODELS,
     **dict.fromkeys(["copy_to_host", "get"], _copy_to_host),
     **dict.fromkeys(["copy_to_device", "set"], _copy_to_device),
     **dict.fromkeys(["copy_", "fill", "fill_", "zero_"], _copy_from),

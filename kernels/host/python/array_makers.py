@@ -9,19 +9,19 @@ host and the GPU may use, or whose place is unknown.
 from collections.abc import Callable, Sequence
 
 from ..values import Memory, Scalar
-from .arithmetic import ceil_div, compute
+from .arithmetic import apply_to_numbers, ceil_div
 from .arrays import (
     MAX_AXES,
     Sides,
     allocate,
-    known_sides,
     nearest_dense_order,
-    read_all,
+    record_reads_of_arrays_in,
+    record_write,
     sides_from_outside,
-    write,
+    sides_if_known,
 )
-from .containers import flattened, items_of
-from .element_types import default_float, element_of, element_of_numbers
+from .containers import flattened, known_items
+from .element_types import default_float_dtype, dtype_name_of, dtype_name_of_numbers
 from .objects import Array, List, Order, Range, Value, is_integer
 from .recorder import Call, Recorder
 
@@ -48,7 +48,7 @@ def memory_of_device(device: Value) -> Memory:
     return Memory.DEVICE if is_integer(device) else Memory.EITHER
 
 
-def placement(call: Call, like: Array | None = None) -> tuple[Memory, str]:
+def memory_and_library_of_result(call: Call, like: Array | None = None) -> tuple[Memory, str]:
     """Returns the memory of the array that a call makes, and the library that it belongs to."""
     allocator = call.name.removesuffix("_like")
     if allocator in _NUMBA_ALLOCATORS:
@@ -57,7 +57,7 @@ def placement(call: Call, like: Array | None = None) -> tuple[Memory, str]:
         return Memory.DEVICE, "cupy"
     if call.library != "torch":
         return Memory.HOST, "numpy"
-    device = call.argument(None, "device")
+    device = call.keyword_argument("device")
     if device is not None:
         return memory_of_device(device), "torch"
     return (like.buffer.memory if like else Memory.HOST), "torch"
@@ -66,7 +66,7 @@ def placement(call: Call, like: Array | None = None) -> tuple[Memory, str]:
 def sides_from(recorder: Recorder, shape: Sequence[Value]) -> list[Value]:
     """Returns the sides in a call's arguments, which are one sequence or else several numbers."""
     if len(shape) == 1 and isinstance(shape[0], tuple | List):
-        items = items_of(shape[0])
+        items = known_items(shape[0])
         shape = [recorder.unknown()] if items is None else items
     for side in shape:
         if isinstance(side, Scalar) and isinstance(side.value, float):
@@ -80,21 +80,23 @@ def sides_from(recorder: Recorder, shape: Sequence[Value]) -> list[Value]:
 
 
 def _new_array(call: Call, sides: Sides | None, element: str, order: Value = None) -> Array:
-    memory, library = placement(call)
+    memory, library = memory_and_library_of_result(call)
     layout: Order = "F" if order == "F" else "C"
-    return allocate(call.recorder, library, memory, sides, element, layout)
+    array = allocate(call.recorder, library, memory, sides, element, layout)
+    array.buffer.is_pinned = call.name == "pinned_array"
+    return array
 
 
 def _fill(call: Call, array: Array, fill_value: Value) -> Array:
     """Records the contents that the called function gives a new array: zeros for `zeros`, say."""
     kind = call.name.removeprefix("new_").removesuffix("_like")
     if kind == "zeros":
-        write(call.recorder, array, [Scalar(0)])
+        record_write(call.recorder, array, [Scalar(0)])
     elif kind == "full":
-        write(call.recorder, array, [fill_value])
+        record_write(call.recorder, array, [fill_value])
     elif kind not in ("empty", "ndarray", *_NUMBA_ALLOCATORS):
-        write(call.recorder, array)
-        call.recorder.generated_buffers.add(array.buffer)
+        record_write(call.recorder, array)
+        call.recorder.made_up_data_buffers.add(array.buffer)
     return array
 
 
@@ -102,40 +104,41 @@ def _of_shape(call: Call) -> Value:
     """Models `zeros(shape, dtype, order)`, `ones`, `empty`, `full` and Numba's allocators."""
     shape = [call.argument(0, "shape", "size")]
     fill_value = call.argument(1, "fill_value")
-    element = default_float(call.library)
+    element = default_float_dtype(call.library)
     dtype_position = 1
     if call.name == "full":
-        element = element_of_numbers([fill_value], call.library)
+        element = dtype_name_of_numbers([fill_value], call.library)
         dtype_position = 2
     if call.library == "torch":
         if call.name != "full":
             shape = call.arguments or shape
-        dtype, order = call.argument(None, "dtype"), None
+        dtype, order = call.keyword_argument("dtype"), None
     else:
         dtype = call.argument(dtype_position, "dtype")
         # Numba's allocators take `strides` before `order`.
         order = call.argument(3 if call.library == "cuda" else dtype_position + 1, "order")
-    sides = known_sides(sides_from(call.recorder, shape))
-    return _fill(call, _new_array(call, sides, element_of(dtype, element), order), fill_value)
+    sides = sides_if_known(sides_from(call.recorder, shape))
+    return _fill(call, _new_array(call, sides, dtype_name_of(dtype, element), order), fill_value)
 
 
 def _like(call: Call) -> Value:
     """Models `zeros_like(array, dtype)` and similar functions."""
     prototype = call.argument(0, "a", "ary", "prototype", "input")
     if not isinstance(prototype, Array):
-        return _fill(call, _new_array(call, None, ""), call.argument(1, "fill_value"))
+        return _fill(call, _new_array(call, sides=None, element=""), call.argument(1, "fill_value"))
     dtype_position = 2 if call.name == "full_like" else 1
     dtype = None if call.library == "cuda" else call.argument(dtype_position, "dtype")
     sides = prototype.sides
-    if call.argument(None, "shape") is not None:
-        sides = known_sides(sides_from(call.recorder, [call.keywords["shape"]]))
-    order = call.argument(None, "order")
+    if call.keyword_argument("shape") is not None:
+        sides = sides_if_known(sides_from(call.recorder, [call.keywords["shape"]]))
+    order = call.keyword_argument("order")
     if order not in ("C", "F"):
         order = nearest_dense_order(prototype)
-    memory, library = placement(call, like=prototype)
+    memory, library = memory_and_library_of_result(call, like=prototype)
     array = allocate(
-        call.recorder, library, memory, sides, element_of(dtype, prototype.element), order
+        call.recorder, library, memory, sides, dtype_name_of(dtype, prototype.element), order
     )
+    array.buffer.is_pinned = call.name == "pinned_array_like"
     return _fill(call, array, call.argument(1, "fill_value"))
 
 
@@ -144,8 +147,8 @@ def new_tensor(call: Call) -> Value:
     prototype, *shape = call.arguments
     if call.name == "new_full":
         shape = shape[:1]
-    sides = known_sides(sides_from(call.recorder, shape or [call.argument(None, "size")]))
-    element = element_of(call.argument(None, "dtype"), prototype.element)
+    sides = sides_if_known(sides_from(call.recorder, shape or [call.keyword_argument("size")]))
+    element = dtype_name_of(call.keyword_argument("dtype"), prototype.element)
     array = allocate(call.recorder, "torch", prototype.buffer.memory, sides, element)
     return _fill(call, array, call.argument(2, "fill_value"))
 
@@ -154,9 +157,9 @@ def _identity(call: Call) -> Value:
     rows = call.argument(0, "N", "n")
     columns = call.argument(1, "M", "m") if call.name == "eye" else None
     dtype = call.argument(3 if call.name == "eye" else 1, "dtype")
-    sides = known_sides(sides_from(call.recorder, [rows, rows if columns is None else columns]))
-    element = element_of(dtype, default_float(call.library))
-    return _fill(call, _new_array(call, sides, element), None)
+    sides = sides_if_known(sides_from(call.recorder, [rows, rows if columns is None else columns]))
+    element = dtype_name_of(dtype, default_float_dtype(call.library))
+    return _fill(call, _new_array(call, sides, element), fill_value=None)
 
 
 def _arange(call: Call) -> Value:
@@ -166,9 +169,9 @@ def _arange(call: Call) -> Value:
     else:
         start, stop = (Scalar(0), call.argument(0)) if len(bounds) < 2 else bounds[:2]
         step = call.argument(2, "step") or Scalar(1)
-        length = compute(_length_of_range, start, stop, step)
-    element = element_of(call.argument(3, "dtype"), element_of_numbers(bounds, call.library))
-    return _fill(call, _new_array(call, known_sides([length]), element), None)
+        length = apply_to_numbers(_length_of_range, start, stop, step)
+    element = dtype_name_of(call.argument(3, "dtype"), dtype_name_of_numbers(bounds, call.library))
+    return _fill(call, _new_array(call, sides_if_known([length]), element), fill_value=None)
 
 
 def _length_of_range(start: float, stop: float, step: float) -> int:
@@ -178,68 +181,74 @@ def _length_of_range(start: float, stop: float, step: float) -> int:
 def _linspace(call: Call) -> Value:
     # NumPy's default is 50 points.
     length = call.recorder.define_if_literal(call.argument(2, "num", "steps") or Scalar(50))
-    element = element_of(call.argument(None, "dtype"), default_float(call.library))
-    return _fill(call, _new_array(call, known_sides([length]), element), None)
+    element = dtype_name_of(call.keyword_argument("dtype"), default_float_dtype(call.library))
+    return _fill(call, _new_array(call, sides_if_known([length]), element), fill_value=None)
 
 
 def _random(call: Call) -> Value:
     """Models the random functions. With no size, they give one unknown number."""
     if call.name in ("rand", "randn"):
-        shape = call.arguments or [call.argument(None, "size")]
+        shape = call.arguments or [call.keyword_argument("size")]
     elif call.library == "torch" and call.arguments and "size" not in call.keywords:
         shape = call.arguments[-1:]  # `randint(high, size)` or `randint(low, high, size)`
     else:
         shape = [call.argument(_RANDOM_SIZE_POSITIONS[call.name], "size")]
     if shape[0] is None:
         return call.unknown()
-    element = "int64" if "int" in call.name else default_float(call.library)
-    dtype = call.argument(None, "dtype")
+    element = "int64" if "int" in call.name else default_float_dtype(call.library)
+    dtype = call.keyword_argument("dtype")
     if call.library != "torch" and call.name in _RANDOM_SIZE_POSITIONS:
         dtype = call.argument(_RANDOM_SIZE_POSITIONS[call.name] + 1, "dtype")
     # These take no `dtype`, and the type of their result is left unknown.
     if call.name in ("choice", "poisson"):
         element, dtype = "", None
-    sides = known_sides(sides_from(call.recorder, shape))
-    return _fill(call, _new_array(call, sides, element_of(dtype, element)), None)
+    sides = sides_if_known(sides_from(call.recorder, shape))
+    return _fill(call, _new_array(call, sides, dtype_name_of(dtype, element)), fill_value=None)
 
 
 def _from_function(call: Call) -> Value:
-    sides = known_sides(sides_from(call.recorder, [call.argument(1, "shape")]))
-    return _fill(call, _new_array(call, sides, ""), None)
+    sides = sides_if_known(sides_from(call.recorder, [call.argument(1, "shape")]))
+    return _fill(call, _new_array(call, sides, element=""), fill_value=None)
 
 
 def _from_file(call: Call) -> Value:
     """Models `np.load`, `loadtxt` and `genfromtxt`, as a matrix whose sides the judge chooses."""
     call.recorder.inputs_read += 1
     name = f"file {call.recorder.inputs_read}"
-    element = element_of(call.argument(None, "dtype"), "" if call.name == "load" else "float64")
+    element = dtype_name_of(
+        call.keyword_argument("dtype"), "" if call.name == "load" else "float64"
+    )
     return _fill(
-        call, _new_array(call, sides_from_outside(call.recorder, name, name), element), None
+        call,
+        _new_array(call, sides_from_outside(call.recorder, key=name, name=name), element),
+        fill_value=None,
     )
 
 
-def from_values(call: Call, values: Value, dtype: Value) -> Array:
+def array_from_values(call: Call, values: Value, dtype: Value) -> Array:
     """Models `np.array(values)`, where the values are nested lists or are unknown."""
     recorder = call.recorder
-    read_all(recorder, [values])
+    record_reads_of_arrays_in(recorder, [values])
     numbers = flattened(recorder, [values])
     if _has_unseen_items(values):
         numbers.append(call.unknown())
-    element = element_of(dtype, element_of_numbers(numbers, call.library))
-    sides = known_sides(_sides_of_nested(recorder, values))
-    array = _new_array(call, sides, element, call.argument(None, "order"))
-    write(recorder, array, numbers)
+    element = dtype_name_of(dtype, dtype_name_of_numbers(numbers, call.library))
+    sides = sides_if_known(_sides_of_nested(recorder, values))
+    array = _new_array(call, sides, element, call.keyword_argument("order"))
+    record_write(recorder, array, numbers)
     return array
 
 
 def _has_unseen_items(values: Value) -> bool:
     """Returns whether a list, or one of its rows, may hold values unlike its known items.
 
-    The interpreter keeps only the first items of a long list. Such a list is *uniform* if the
-    omitted items repeat the kept ones, as in `[0.0] * n`.
+    The interpreter keeps only the first items of a long list. The omitted items are known only if
+    they repeat the kept ones, as in `[0.0] * n`.
     """
     lists = [values, *values.items] if isinstance(values, List) else []
-    return any(isinstance(x, List) and not x.is_complete and not x.is_uniform for x in lists)
+    return any(
+        isinstance(x, List) and not x.has_all_items and not x.omitted_items_repeat for x in lists
+    )
 
 
 def _sides_of_nested(recorder: Recorder, values: Value) -> list[Value] | None:
@@ -251,7 +260,7 @@ def _sides_of_nested(recorder: Recorder, values: Value) -> list[Value] | None:
         items = values.items if isinstance(values, List) else values
         if isinstance(values, List) and values.length:
             sides.append(values.length)
-        elif items and (isinstance(values, tuple) or values.is_complete):
+        elif items and (isinstance(values, tuple) or values.has_all_items):
             sides.append(recorder.define_literal(len(items)))
         else:
             return None
@@ -261,7 +270,7 @@ def _sides_of_nested(recorder: Recorder, values: Value) -> list[Value] | None:
     return sides or None
 
 
-MAKERS: dict[str, Callable[[Call], Value]] = {
+ARRAY_MAKERS: dict[str, Callable[[Call], Value]] = {
     **dict.fromkeys(["zeros", "ones", "empty", "full", "ndarray", *_NUMBA_ALLOCATORS], _of_shape),
     **{f"{name}_like": _like for name in ("zeros", "ones", "empty", "full", "rand", "randn")},
     **{f"{name}_like": _like for name in _NUMBA_ALLOCATORS},

@@ -8,10 +8,19 @@ would raise an error.
 
 from ..steps import HostProduct
 from ..values import Memory, Scalar
-from .arithmetic import unknown_from
-from .arrays import Sides, allocate, is_zero, pointer_to, read, read_all, shape_text, write
+from .arithmetic import unknown_result_of
+from .arrays import (
+    Sides,
+    allocate,
+    as_pointer,
+    is_zero,
+    record_read,
+    record_reads_of_arrays_in,
+    record_write,
+    shape_text,
+)
 from .containers import flattened
-from .element_types import promoted
+from .element_types import promoted_dtype
 from .objects import Array, Order, Value
 from .recorder import Call, Recorder
 
@@ -23,9 +32,9 @@ ELEMENTWISE = {
 }
 GIVING_FLOATS = {"divide", "div", "sqrt", "exp", "log", "sin", "cos", "tanh"}
 GIVING_BOOLS = {"isclose", "isnan", "isinf", "isfinite", "equal", "not_equal"}
-PRODUCTS = {"dot", "matmul", "mm"}
+MATRIX_PRODUCTS = {"dot", "matmul", "mm"}
 # The functions and methods that read their arrays and change none.
-READERS = {
+READ_ONLY_FUNCTIONS = {
     *("allclose", "array_equal", "array_equiv", "all", "any", "max", "min", "amax", "amin", "sum"),
     *("mean", "std", "var", "median", "norm", "argmax", "argmin", "count_nonzero", "trace", "item"),
     *("tolist", "tobytes", "tofile", "save", "savez", "savetxt", "where", "argwhere", "nonzero"),
@@ -49,7 +58,9 @@ def elementwise(
     # In `np.random.rand(m, k) * 2 - 1`, the operand is a temporary that holds made-up data. The
     # result then counts as made-up data too, and not as computed from another array.
     is_generated = all(
-        array.buffer in recorder.generated_buffers and not array.buffer.name and array.order == "C"
+        array.buffer in recorder.made_up_data_buffers
+        and not array.buffer.name
+        and array.order == "C"
         for array in arrays
     )
     if function_name in ("multiply", "mul") and any(map(is_zero, operands)):
@@ -57,16 +68,18 @@ def elementwise(
     elif is_generated:
         values = []
     else:
-        read_all(recorder, arrays)
+        record_reads_of_arrays_in(recorder, arrays)
     if not isinstance(out, Array):
-        element = promoted(operands, arrays[0].library, gives_float=function_name in GIVING_FLOATS)
+        element = promoted_dtype(
+            operands, arrays[0].library, gives_float=function_name in GIVING_FLOATS
+        )
         if function_name in GIVING_BOOLS:
             element = "bool"
         order: Order = "F" if all(array.order == "F" for array in arrays) else "C"
         out = _allocate_result(recorder, arrays[0], _broadcast(arrays), element, order)
-    write(recorder, out, values)
+    record_write(recorder, out, values)
     if is_generated:
-        recorder.generated_buffers.add(out.buffer)
+        recorder.made_up_data_buffers.add(out.buffer)
     return out
 
 
@@ -100,9 +113,9 @@ def _broadcast(arrays: list[Array]) -> Sides | None:
 
 def multiply_matrices(recorder: Recorder, left: Value, right: Value, out: Value = None) -> Value:
     """Evaluates `left @ right`."""
-    read_all(recorder, [left, right])
+    record_reads_of_arrays_in(recorder, [left, right])
     if not isinstance(left, Array) or not isinstance(right, Array):
-        return unknown_from([left, right], recorder.line)
+        return unknown_result_of([left, right], recorder.line)
     sides = None
     if left.sides and right.sides and len(left.sides) <= 2 and len(right.sides) <= 2:
         if recorder.certainly_differ(left.sides[-1], right.sides[0]):
@@ -112,23 +125,23 @@ def multiply_matrices(recorder: Recorder, left: Value, right: Value, out: Value 
             )
         sides = (*left.sides[:-1], *right.sides[1:])
     if sides == ():  # the dot product of two vectors
-        return unknown_from([left, right], recorder.line)
+        return unknown_result_of([left, right], recorder.line)
     if sides is None or len(sides) == 2:
-        recorder.record(HostProduct(recorder.line, pointer_to(left), pointer_to(right)))
+        recorder.record(HostProduct(recorder.line, as_pointer(left), as_pointer(right)))
     if not isinstance(out, Array):
-        element = promoted([left, right], left.library)
+        element = promoted_dtype([left, right], left.library)
         out = _allocate_result(recorder, left, sides, element)
-    write(recorder, out, [left, right])
+    record_write(recorder, out, [left, right])
     return out
 
 
-def read_arguments(call: Call) -> Value:
+def read_array_arguments(call: Call) -> Value:
     """Models a call that reads the arrays that it is given, such as `print` or `np.allclose`."""
     leaves = flattened(call.recorder, [*call.arguments, *call.keywords.values()])
     for leaf in leaves:
         if isinstance(leaf, Array):
-            read(call.recorder, leaf)
-    out = call.argument(None, "out")
+            record_read(call.recorder, leaf)
+    out = call.keyword_argument("out")
     if isinstance(out, Array):
-        write(call.recorder, out, leaves)
-    return unknown_from([call.unknown(), *leaves], call.recorder.line)
+        record_write(call.recorder, out, leaves)
+    return unknown_result_of([call.unknown(), *leaves], call.recorder.line)

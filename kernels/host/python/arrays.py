@@ -2,8 +2,8 @@
 
 A *side* of an array is the length of one of its axes. An array's `order` is "C" for row-major, "F"
 for column-major, or "strided" for a view with gaps. An `Array` is a view of a `Buffer`, which is
-one allocation. A loop is *summarised* when only its first and last trips are run, to stand for all
-of them.
+one allocation. The library "managed" means an array in Numba's managed memory. A loop is
+*summarised* when only its first and last trips are run, to stand for all of them.
 """
 
 import operator
@@ -13,12 +13,12 @@ from typing import Literal
 
 from ..steps import Allocation, Copy, Read, Write
 from ..values import Buffer, Memory, Pointer, Scalar
-from .arithmetic import compute, product, sources_of
+from .arithmetic import apply_to_numbers, product, source_buffers_of
 from .containers import flattened
 from .objects import Array, Order, Value, is_integer, varies_in_loop
 from .recorder import Recorder
 
-ITEM_BYTES = {
+DTYPE_BYTES = {
     **dict.fromkeys(["bool", "int8", "uint8"], 1),
     **dict.fromkeys(["int16", "uint16", "float16", "bfloat16"], 2),
     **dict.fromkeys(["int32", "uint32", "float32"], 4),
@@ -30,7 +30,7 @@ MAX_AXES = 8
 Sides = tuple[Scalar, ...]
 
 
-def known_sides(values: Sequence[Value] | None) -> Sides | None:
+def sides_if_known(values: Sequence[Value] | None) -> Sides | None:
     """Returns values as an array's shape, or None unless all are fixed integers of 0 or more."""
     if values is None or len(values) > MAX_AXES:
         return None
@@ -62,19 +62,19 @@ def dense_strides(sides: Sides | None, order: Order) -> tuple[int, ...]:
 
 
 def bytes_of(sides: Sides | None, element: str) -> Scalar | None:
-    if sides is None or element not in ITEM_BYTES:
+    if sides is None or element not in DTYPE_BYTES:
         return None
-    size = compute(operator.mul, product(sides), Scalar(ITEM_BYTES[element]))
+    size = apply_to_numbers(operator.mul, product(sides), Scalar(DTYPE_BYTES[element]))
     return size if isinstance(size, Scalar) else None
 
 
-def pointer_to(array: Array) -> Pointer:
+def as_pointer(array: Array) -> Pointer:
     """Converts an array to the form that a run's recorded steps hold, with its offset in bytes."""
     offset = None
     if array.offset == 0:
         offset = 0
-    elif array.offset is not None and array.element in ITEM_BYTES:
-        offset = array.offset * ITEM_BYTES[array.element]
+    elif array.offset is not None and array.element in DTYPE_BYTES:
+        offset = array.offset * DTYPE_BYTES[array.element]
     sides = array.sides or ()
     return Pointer(array.buffer, offset, array.element, sides, array.order, array.is_transposed)
 
@@ -93,7 +93,7 @@ def allocate(
     buffer = Buffer("", recorder.line, memory, bytes_of(sides, element), element, sides or ())
     recorder.record(Allocation(recorder.line, buffer))
     if order == "F":
-        recorder.column_major.add(buffer)
+        recorder.column_major_buffers.add(buffer)
     return Array(buffer, library, sides, dense_strides(sides, order), order=order)
 
 
@@ -104,7 +104,7 @@ def sides_from_outside(recorder: Recorder, key: str, name: str) -> Sides:
     and `name` is what the user calls it.
     """
     return tuple(
-        recorder.integer_from_outside(f"{key}.shape[{axis}]", f"{name}.shape[{axis}]")
+        recorder.define_input_integer(f"{key}.shape[{axis}]", f"{name}.shape[{axis}]")
         for axis in (0, 1)
     )
 
@@ -116,9 +116,11 @@ def array_from_outside(recorder: Recorder, key: str, name: str, is_flat: bool = 
     """
     sides = None if is_flat else sides_from_outside(recorder, key, name)
     # Nothing says where the array lies, so both the host and the GPU may use it.
-    buffer = Buffer(name, recorder.line, Memory.EITHER, None, sides=sides or (), is_callers=True)
-    recorder.parameters.append(buffer)
-    return Array(buffer, "", sides, dense_strides(sides, "C"))
+    buffer = Buffer(
+        name, recorder.line, Memory.EITHER, bytes=None, sides=sides or (), is_callers=True
+    )
+    recorder.caller_buffers.append(buffer)
+    return Array(buffer, library="", sides=sides, strides=dense_strides(sides, "C"))
 
 
 def transposed(array: Array) -> Array:
@@ -141,22 +143,22 @@ def is_zero(value: Value) -> bool:
 
 def _extent_in_bytes(array: Array) -> int | None:
     """Returns the bytes from a view's first element to the end of its last, if that is known."""
-    if array.sides is None or array.offset is None or array.element not in ITEM_BYTES:
+    if array.sides is None or array.offset is None or array.element not in DTYPE_BYTES:
         return None
     last = 0
     for side, stride in zip(array.sides, array.strides, strict=True):
         if side.value == 0:
             return 0
         last += (int(side.value) - 1) * stride
-    return (last + 1) * ITEM_BYTES[array.element]
+    return (last + 1) * DTYPE_BYTES[array.element]
 
 
-def write(recorder: Recorder, array: Array, values: Sequence[Value] = ()) -> None:
+def record_write(recorder: Recorder, array: Array, values: Sequence[Value] = ()) -> None:
     """Stores in every element of a view something computed from `values`, or else new data."""
-    target = pointer_to(array)
+    target = as_pointer(array)
     is_part = recorder.in_summarised_loop or len(target.sides) < 2
     # A write to a part, such as one column, is recorded with the layout of the whole array.
-    if is_part and array.buffer in recorder.column_major:
+    if is_part and array.buffer in recorder.column_major_buffers:
         target = replace(target, order="F", is_transposed=False)
     recorder.record(
         Write(
@@ -164,14 +166,16 @@ def write(recorder: Recorder, array: Array, values: Sequence[Value] = ()) -> Non
             target,
             _extent_in_bytes(array),
             is_zero=bool(values) and all(map(is_zero, values)),
-            sources=sources_of(values),
+            sources=source_buffers_of(values),
             by_host_code=_is_in_reach_of_host(array),
         )
     )
 
 
-def read(recorder: Recorder, array: Array) -> None:
-    recorder.record(Read(recorder.line, pointer_to(array), _is_in_reach_of_host(array)))
+def record_read(recorder: Recorder, array: Array) -> None:
+    recorder.record(
+        Read(recorder.line, as_pointer(array), by_host_code=_is_in_reach_of_host(array))
+    )
 
 
 def _is_in_reach_of_host(array: Array) -> bool:
@@ -186,9 +190,9 @@ def arrays_in(recorder: Recorder, values: Iterable[Value]) -> list[Array]:
     return [leaf for leaf in flattened(recorder, values) if isinstance(leaf, Array)]
 
 
-def read_all(recorder: Recorder, values: Iterable[Value]) -> None:
+def record_reads_of_arrays_in(recorder: Recorder, values: Iterable[Value]) -> None:
     for array in arrays_in(recorder, values):
-        read(recorder, array)
+        record_read(recorder, array)
 
 
 def give_to_unknown_code(
@@ -196,11 +200,11 @@ def give_to_unknown_code(
 ) -> None:
     """Records that code we cannot see may read, or also write, the arrays among some values."""
     for array in arrays_in(recorder, values):
-        pointer = pointer_to(array)
+        pointer = as_pointer(array)
         recorder.record(Read(recorder.line, pointer, by_host_code=False))
         if may_write:
             recorder.record(
-                Write(recorder.line, pointer, None, by_host_code=False, is_certain=False)
+                Write(recorder.line, pointer, bytes=None, by_host_code=False, is_certain=False)
             )
 
 
@@ -209,8 +213,8 @@ def copy_into(recorder: Recorder, target: Array, source: Array) -> None:
     both_unknown = target.sides is None and source.sides is None
     is_dense = "strided" not in (target.order, source.order)
     if not is_dense or not (both_unknown or have_equal_sides(target, source)):
-        read(recorder, source)
-        write(recorder, target, [source])
+        record_read(recorder, source)
+        record_write(recorder, target, [source])
         return
     reordering: Literal["", "to column-major", "transposed"] = ""
     if target.order != source.order:
@@ -218,8 +222,8 @@ def copy_into(recorder: Recorder, target: Array, source: Array) -> None:
     recorder.record(
         Copy(
             recorder.line,
-            pointer_to(target),
-            pointer_to(source),
+            as_pointer(target),
+            as_pointer(source),
             bytes=None,
             converts=target.element != source.element,
             reordering=reordering,
@@ -234,7 +238,7 @@ def nearest_dense_order(array: Array) -> Order:
     return "F" if len(array.strides) > 1 and array.strides[0] < array.strides[-1] else "C"
 
 
-def duplicate(
+def copy_to_new_array(
     recorder: Recorder,
     source: Array,
     library: str | None = None,
@@ -259,6 +263,6 @@ def duplicate(
     recorder.copied_from[target.buffer] = source.buffer
     # A copy of a temporary with made-up data, as in `rand(m, k).astype(...)`, is made-up data too.
     is_temporary = not source.buffer.name
-    if is_temporary and source.buffer in recorder.generated_buffers and source.order == "C":
-        recorder.generated_buffers.add(target.buffer)
+    if is_temporary and source.buffer in recorder.made_up_data_buffers and source.order == "C":
+        recorder.made_up_data_buffers.add(target.buffer)
     return target

@@ -13,12 +13,12 @@ from dataclasses import replace
 
 from ..steps import Allocation, Ending, Step, Write
 from ..values import Pointer, Scalar
-from .arithmetic import unknown_from
+from .arithmetic import unknown_result_of
 from .arrays import give_to_unknown_code, have_equal_sides
 from .containers import known_truth
 from .interpreter import Interpreter
 from .jumps import Jump, Return
-from .objects import Array, Flag, Value, varies_in_loop
+from .objects import Array, CommandLineFlag, Value, varies_in_loop
 from .program import last_identifier
 from .recorder import Recorder, RunEnded
 
@@ -49,10 +49,10 @@ def evaluate_conditional(interpreter: Interpreter, node: ast.IfExp) -> Value:
 def _truth_of_test(interpreter: Interpreter, node: ast.If | ast.IfExp) -> bool | None:
     """Returns whether a condition holds, or None if that is unknown.
 
-    A command-line switch (a `Flag`) has its default, unless it guards a launch or an early exit.
+    A command-line flag has its default, unless it guards a launch or an early exit.
     """
     value = interpreter.evaluate(node.test)
-    if isinstance(value, Flag) and not interpreter.program.may_launch([node]):
+    if isinstance(value, CommandLineFlag) and not interpreter.program.may_launch([node]):
         exits_early = isinstance(node, ast.If) and (
             _ends_in_jump_or_exit(node.body) or _ends_in_jump_or_exit(node.orelse)
         )
@@ -71,11 +71,11 @@ def _branch_to_take(interpreter: Interpreter, node: ast.If) -> bool | None:
         return _branch_without_argv(interpreter, node.test, [*node.body], [*node.orelse])
     last = (node.body if body_gives_up else node.orelse)[-1]
     if isinstance(last, ast.Return | ast.Break):
-        interpreter.skipped_breaks += 1
+        interpreter.skipped_break_count += 1
     if isinstance(last, ast.Return | ast.Expr) and interpreter.recorder.has_launched:
         # The skipped `return` or exit may be the program's normal end, as in `if ok: return`. A
         # failure in the code after it is then not certain.
-        interpreter.scope.may_have_returned = True
+        interpreter.scope.has_skipped_return = True
     return else_gives_up
 
 
@@ -98,11 +98,11 @@ def _branch_without_argv(
 
     Returns True for `body`, False for `orelse`, or None if there is no single such branch.
     """
-    names_in = interpreter.program.names_in
-    if "argv" not in names_in(test):
+    names_read_in = interpreter.program.names_read_in
+    if "argv" not in names_read_in(test):
         return None
     body_reads, else_reads = (
-        any("argv" in names_in(node) for node in branch) for branch in (body, orelse)
+        any("argv" in names_read_in(node) for node in branch) for branch in (body, orelse)
     )
     if body_reads == else_reads or interpreter.program.may_launch(body if body_reads else orelse):
         return None
@@ -122,7 +122,7 @@ def run_alternatives(interpreter: Interpreter, branches: list[list[ast.stmt]]) -
     recorder.under_unknown_condition = was_under_unknown_condition or not has_launches
     try:
         for branch in branches:
-            recorder.count_copying(len(variables_before))
+            recorder.spend_budget_on_copying(len(variables_before))
             scope.variables = dict(variables_before)
             branch_start = len(recorder.steps)
             try:
@@ -141,7 +141,7 @@ def run_alternatives(interpreter: Interpreter, branches: list[list[ast.stmt]]) -
         recorder.under_unknown_condition = was_under_unknown_condition
 
     if not has_launches:
-        recorder.count_work(len(recorder.steps) - first_step)
+        recorder.spend_work_budget(len(recorder.steps) - first_step)
         recorder.steps[first_step:] = _with_uncertain_writes(
             recorder.steps[first_step:], set.intersection(*stores)
         )
@@ -174,7 +174,7 @@ def _merge(recorder: Recorder, values: list[Value], depth: int = 0) -> Value:
     first, last = values[0], values[-1]
     if all(value is first for value in values):
         return first
-    recorder.count_work(len(values))
+    recorder.spend_work_budget(len(values))
     # A number that depends on a loop's counter differs between trips, so it cannot be compared.
     if all(isinstance(value, Scalar) and not varies_in_loop(value) for value in values):
         if all(value.value == first.value for value in values):
@@ -191,7 +191,7 @@ def _merge(recorder: Recorder, values: list[Value], depth: int = 0) -> Value:
     elif isinstance(first, str) and first == last:
         return first
     give_to_unknown_code(recorder, values, may_write=True)
-    return unknown_from(values, recorder.line)
+    return unknown_result_of(values, recorder.line)
 
 
 def run_try(interpreter: Interpreter, node: ast.Try) -> None:
@@ -212,7 +212,7 @@ def run_try(interpreter: Interpreter, node: ast.Try) -> None:
         handler = node.handlers[0]
         if handler.name:
             interpreter.bind(handler.name, interpreter.recorder.unknown(handler.name))
-        interpreter.caught_error = interpreter.caught_error or end
+        interpreter.first_caught_error = interpreter.first_caught_error or end
         interpreter.run(handler.body)
     except Jump:
         interpreter.run(node.finalbody)

@@ -11,8 +11,8 @@ from dataclasses import replace
 from ..steps import Ending
 from ..values import Unknown
 from . import launches, library
-from .arithmetic import unknown_from
-from .containers import MAX_ITEMS, items_of
+from .arithmetic import unknown_result_of
+from .containers import MAX_ITEMS, known_items
 from .interpreter import Interpreter
 from .jumps import Jump, ReachedLaunch, Return
 from .objects import (
@@ -20,8 +20,8 @@ from .objects import (
     Class,
     ConfiguredKernel,
     Dict,
+    DictEntry,
     ElementType,
-    Entry,
     Function,
     InputText,
     Instance,
@@ -69,10 +69,10 @@ def evaluate_items(interpreter: Interpreter, nodes: list[ast.expr]) -> tuple[lis
         if not isinstance(node, ast.Starred):
             items.append(interpreter.evaluate(node))
             continue
-        unpacked = items_of(interpreter.evaluate(node.value))
+        unpacked = known_items(interpreter.evaluate(node.value))
         if unpacked is None or len(items) + len(unpacked) > MAX_ITEMS:
             return items, False
-        interpreter.recorder.count_work(len(unpacked))
+        interpreter.recorder.spend_work_budget(len(unpacked))
         items += unpacked
     return items, True
 
@@ -95,22 +95,22 @@ def evaluate_call(interpreter: Interpreter, node: ast.Call) -> Value:
 
 
 def _evaluate_arguments(interpreter: Interpreter, node: ast.Call) -> Call:
-    arguments, is_complete = evaluate_items(interpreter, node.args)
+    arguments, has_all_items = evaluate_items(interpreter, node.args)
     keywords = {}
     for keyword in node.keywords:
         value = interpreter.evaluate(keyword.value)
         if keyword.arg:
             keywords[keyword.arg] = value
-        elif isinstance(value, Dict) and value.is_complete:
+        elif isinstance(value, Dict) and value.has_all_items:
             keywords |= {key: item for key, item in value.entries.values() if isinstance(key, str)}
         else:
-            is_complete = False
+            has_all_items = False
     return Call(
         interpreter.recorder,
         last_identifier(node.func),
         arguments,
         keywords,
-        has_unknown_arguments=not is_complete,
+        has_unknown_arguments=not has_all_items,
     )
 
 
@@ -118,7 +118,7 @@ def _call_method(interpreter: Interpreter, owner: Value, call: Call) -> Value:
     """Evaluates `owner.name(...)`, where `name` is `call.name`."""
     recorder, name = call.recorder, call.name
     if isinstance(owner, LibraryName):
-        callee = library.library_value(f"{owner.path}.{name}", recorder.line)
+        callee = library.library_value(f"{owner.dotted_name}.{name}", recorder.line)
         return call_value(interpreter, callee, call)
     arguments = [owner, *call.arguments]
     if isinstance(owner, Function) and name not in owner.attributes:
@@ -137,7 +137,7 @@ def attribute_of_object(
         return owner.attributes[name]
     holder = owner.of_class if isinstance(owner, Instance) else owner
     value = holder.attributes.get(name, interpreter.recorder.unknown(name))
-    if not isinstance(value, Function) or value.node in interpreter.program.kernel_names:
+    if not isinstance(value, Function) or value.node in interpreter.program.kernel_name_by_node:
         return value
     decorators = [last_identifier(node) for node in getattr(value.node, "decorator_list", [])]
     if "classmethod" in decorators:
@@ -152,20 +152,20 @@ def attribute_of_object(
 def call_value(interpreter: Interpreter, callee: Value, call: Call) -> Value:
     """Calls any value with the arguments in `call`."""
     recorder = interpreter.recorder
-    recorder.count_work(1)
-    recorder.count_copying(len(call.arguments) + len(call.keywords))
+    recorder.spend_work_budget(1)
+    recorder.spend_budget_on_copying(len(call.arguments) + len(call.keywords))
     match callee:
-        case LibraryName(path):
-            call.path = path
+        case LibraryName(dotted_name):
+            call.dotted_name = dotted_name
             return _call_library(interpreter, call)
         case Function():
             return _call_function(interpreter, callee, call)
         case ConfiguredKernel():
             # The top level is being run only for its functions and constants, so nothing is
             # launched.
-            if interpreter.stops_at_launch:
+            if interpreter.is_only_loading_module:
                 raise ReachedLaunch
-            launches.launch(interpreter.program, call, callee, interpreter.known_value)
+            launches.record_launch(interpreter.program, call, callee, interpreter.value_if_bound)
             return None
         case ElementType():
             return library.convert_number(recorder, callee, call.argument(0))
@@ -190,20 +190,32 @@ def _call_library(interpreter: Interpreter, call: Call) -> Value:
     recorder = call.recorder
     first = call.argument(0, "stmt", "func")
     if call.name in _TIMERS and isinstance(first, Function | Partial | ConfiguredKernel):
-        arguments = items_of(call.argument(1, "args")) if call.name == "benchmark" else None
+        arguments = known_items(call.argument(1, "args")) if call.name == "benchmark" else None
         has_unknown_arguments = arguments is None
         call_value(
-            interpreter, first, Call(recorder, "", arguments or [], {}, has_unknown_arguments)
+            interpreter,
+            first,
+            Call(
+                recorder,
+                dotted_name="",
+                arguments=arguments or [],
+                has_unknown_arguments=has_unknown_arguments,
+            ),
         )
         return call.unknown()
-    if call.path == "map" and len(call.arguments) == 2:
+    if call.dotted_name == "map" and len(call.arguments) == 2:
         source = call.arguments[1]
         if isinstance(source, InputText) and first == LibraryName("int"):
-            return InputText(source.line, source.what, are_integers=True)
-        items = items_of(source)
+            return InputText(source.line, source.what, is_parsed_to_integers=True)
+        items = known_items(source)
         if items is not None:
-            return List([call_value(interpreter, first, Call(recorder, "", [x])) for x in items])
-    if call.path == "super":
+            return List(
+                [
+                    call_value(interpreter, first, Call(recorder, dotted_name="", arguments=[x]))
+                    for x in items
+                ]
+            )
+    if call.dotted_name == "super":
         return _base_object(interpreter)
     return library.call_function(call)
 
@@ -211,8 +223,12 @@ def _call_library(interpreter: Interpreter, call: Call) -> Value:
 def _base_object(interpreter: Interpreter) -> Value:
     """Evaluates `super()`, as an object that holds the base class's methods, bound to `self`."""
     node = interpreter.scope.node
-    owner = interpreter.program.owners.get(node) if isinstance(node, ast.FunctionDef) else None
-    of_class = interpreter.classes.get(owner) if owner else None
+    owner = (
+        interpreter.program.enclosing_node_of.get(node)
+        if isinstance(node, ast.FunctionDef)
+        else None
+    )
+    of_class = interpreter.class_by_node.get(owner) if owner else None
     instance = interpreter.scope.variables.get("self")
     if of_class and of_class.base and isinstance(instance, Instance):
         methods = {
@@ -226,13 +242,15 @@ def _base_object(interpreter: Interpreter) -> Value:
 
 def _instantiate(interpreter: Interpreter, of_class: Class, call: Call) -> Instance:
     instance = Instance(of_class)
-    interpreter.instances[of_class] = instance
+    interpreter.latest_instance_by_class[of_class] = instance
     initialiser = "__init__"
     if initialiser not in of_class.attributes:  # a dataclass or a named tuple
-        given = dict(zip(of_class.fields, call.arguments, strict=False)) | call.keywords
+        given = dict(zip(of_class.field_names, call.arguments, strict=False)) | call.keywords
         for name, value in given.items():
-            instance.attributes[name] = call.recorder.define(f"{of_class.name}.{name}", name, value)
-        initialiser, call = "__post_init__", Call(call.recorder, "", [])
+            instance.attributes[name] = call.recorder.define_if_integer(
+                f"{of_class.name}.{name}", name, value
+            )
+        initialiser, call = "__post_init__", Call(call.recorder, dotted_name="", arguments=[])
     if isinstance(of_class.attributes.get(initialiser), Function):
         call_value(interpreter, attribute_of_object(interpreter, instance, initialiser), call)
     return instance
@@ -242,7 +260,7 @@ def _call_function(interpreter: Interpreter, function: Function, call: Call) -> 
     """Runs one of the text's own functions in a new scope, and returns its result."""
     recorder, node = interpreter.recorder, function.node
     if function.is_jitted:
-        if node in interpreter.program.kernel_names:
+        if node in interpreter.program.kernel_name_by_node:
             recorder.crash(
                 f"The kernel `{function.name}` is called without a launch: "
                 "write its name, then [grid, block]."
@@ -257,7 +275,7 @@ def _call_function(interpreter: Interpreter, function: Function, call: Call) -> 
         return library.call_unknown(call)
 
     scope = Scope(function.name, node, function.scope)
-    caller = interpreter.scope, recorder.line, recorder.literals
+    caller = interpreter.scope, recorder.line, recorder.statement_literals
     interpreter.scope = scope
     interpreter.call_stack.append(node)
     try:
@@ -265,12 +283,12 @@ def _call_function(interpreter: Interpreter, function: Function, call: Call) -> 
         return _run_body(interpreter, node)
     except RunEnded as end:
         # A `return` under an unknown condition was skipped, so the failure may never be reached.
-        if end.ending is Ending.DECLINED and scope.may_have_returned:
+        if end.ending is Ending.DECLINED and scope.has_skipped_return:
             return call.unknown()
         raise
     finally:
         interpreter.call_stack.pop()
-        interpreter.scope, recorder.line, recorder.literals = caller
+        interpreter.scope, recorder.line, recorder.statement_literals = caller
 
 
 def _run_body(interpreter: Interpreter, node: ast.FunctionDef | ast.Lambda) -> Value:
@@ -290,8 +308,8 @@ def _run_body(interpreter: Interpreter, node: ast.FunctionDef | ast.Lambda) -> V
         ("yields", node),
         lambda: any(isinstance(n, ast.Yield | ast.YieldFrom) for n in program.nodes_in(node)),
     )
-    if is_generator or (result is None and interpreter.scope.may_have_returned):
-        return unknown_from([], node.lineno)
+    if is_generator or (result is None and interpreter.scope.has_skipped_return):
+        return unknown_result_of([], node.lineno)
     return result
 
 
@@ -300,27 +318,27 @@ def _bind_parameters(interpreter: Interpreter, function: Function, call: Call) -
     positional = [parameter.arg for parameter in [*signature.posonlyargs, *signature.args]]
     values = function.defaults | dict(zip(positional, call.arguments, strict=False)) | call.keywords
     parameters = all_parameters(function.node)
-    call.recorder.count_work(len(parameters))
-    # In `random_matrix(64, 32)` and `random_matrix(32, 16)`, the parameter `rows` is one definition
-    # with two values. So each literal argument becomes a definition, which can be changed alone.
-    shape_parameters = interpreter.program.shape_variables_of_helper(function.node)
+    call.recorder.spend_work_budget(len(parameters))
+    # In `random_matrix(64, 32)` and `random_matrix(32, 16)`, the parameter `rows` is one name with
+    # two values. So each literal argument becomes a size of its own, which the judge may change.
+    shape_parameters = interpreter.program.shape_variables_if_array_helper(function.node)
     for parameter in parameters:
         name = parameter.arg
         value = values[name] if name in values else call.recorder.unknown(name)
         interpreter.bind(
-            name, call.recorder.define_literals(value) if name in shape_parameters else value
+            name, call.recorder.define_literal_sizes(value) if name in shape_parameters else value
         )
     if signature.vararg:
         extra_arguments = call.arguments[len(positional) :]
         is_known = not call.has_unknown_arguments
         interpreter.bind(
             signature.vararg.arg,
-            tuple(extra_arguments) if is_known else List(extra_arguments, is_complete=False),
+            tuple(extra_arguments) if is_known else List(extra_arguments, has_all_items=False),
         )
     if signature.kwarg:
         names = {parameter.arg for parameter in parameters}
         extra_keywords = Dict()
         for name, value in call.keywords.items():
             if name not in names:
-                extra_keywords.entries[name] = Entry(name, value)
+                extra_keywords.entries[name] = DictEntry(name, value)
         interpreter.bind(signature.kwarg.arg, extra_keywords)

@@ -1,16 +1,16 @@
 """Evaluates list, set and dictionary comprehensions, and generator expressions.
 
 A comprehension that builds a matrix's data, such as `[random() for _ in range(n)]`, must not cost
-more as `n` grows. So only its first item is evaluated, and the `List` is marked incomplete.
+more as `n` grows. So only its first item is evaluated, and the `List` is marked as lacking items.
 """
 
 import ast
 from collections.abc import Callable
 
 from ..values import Scalar, Unknown
-from .containers import MAX_ITEMS, add_entry, flattened, items_of, known_truth
+from .containers import MAX_ITEMS, add_entry, flattened, known_items, known_truth
 from .interpreter import Interpreter
-from .loops import set_counter, stand_in_item
+from .loops import set_loop_counter, stand_in_item
 from .objects import Dict, List, Range, Scope, Value
 from .statements import assign
 
@@ -30,7 +30,7 @@ def _comprehension(interpreter: Interpreter, node: Comprehension) -> Value:
         interpreter.scope = outer
     if not isinstance(node, ast.DictComp):
         return result
-    dictionary = Dict(is_complete=result.is_complete)
+    dictionary = Dict(has_all_items=result.has_all_items)
     for key, value in result.items:
         add_entry(interpreter.recorder, dictionary, key, value)
     return dictionary
@@ -41,7 +41,7 @@ def _generate(
 ) -> None:
     """Adds to `result` the items that the remaining `for` clauses of a comprehension give."""
     if len(result.items) >= MAX_ITEMS:
-        result.is_complete = False
+        result.has_all_items = False
         return
     if not clauses:
         if isinstance(node, ast.DictComp):
@@ -52,41 +52,40 @@ def _generate(
 
     clause = clauses[0]
     iterable = interpreter.evaluate(clause.iter)
-    items = items_of(iterable) if not isinstance(iterable, Range) else None
+    items = known_items(iterable) if not isinstance(iterable, Range) else None
     if isinstance(iterable, Range):
         if len(node.generators) == 1 and not clause.ifs:
             result.length = iterable.length
-            # A list is uniform if every item is computed in the same way as the first.
-            result.is_uniform = not _depends_on_counter(interpreter, node)
+            result.omitted_items_repeat = not _depends_on_counter(interpreter, node)
         count = int(iterable.length.value)
         # Inside a loop whose middle trips are skipped, one stand-in item is always enough.
         if count <= _MAX_LISTED_TRIPS and not interpreter.recorder.in_summarised_loop:
-            items = items_of(iterable)
+            items = known_items(iterable)
     if items is None:
-        result.is_complete = False
+        result.has_all_items = False
         items = [stand_in_item(interpreter, iterable)]
     for item in items:
         if isinstance(iterable, Range) and isinstance(item, Scalar):
-            set_counter(interpreter, clause.target, item)
+            set_loop_counter(interpreter, clause.target, item)
         else:
             assign(interpreter, clause.target, item)
         conditions = [known_truth(interpreter.evaluate(condition)) for condition in clause.ifs]
         if False in conditions:
             continue
         if None in conditions:  # an unknown condition may drop the item
-            result.is_complete = False
+            result.has_all_items = False
         _generate(interpreter, node, clauses[1:], result)
         may_stop = isinstance(iterable, Range) and not interpreter.program.may_use_gpu(node)
         if may_stop and _is_bulk_data(interpreter, result.items[-1:]):
             if len(items) != 1:
-                result.is_complete = False
+                result.has_all_items = False
             return
 
 
 def _depends_on_counter(interpreter: Interpreter, node: Comprehension) -> bool:
     program = interpreter.program
     counters = program.assigned_names(node.generators[0].target)
-    return any(name in counters for name in program.names_in(node))
+    return any(name in counters for name in program.names_read_in(node))
 
 
 def _is_bulk_data(interpreter: Interpreter, items: list[Value]) -> bool:

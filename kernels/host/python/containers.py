@@ -1,9 +1,9 @@
 """Operations on tuples, lists, dictionaries, ranges and strings, and the truth of any value.
 
 A known number is a `Scalar`, and an `Unknown` is a value that only running the program would tell.
-A `List` or a `Dict` is *complete* if all its items are known. A loop is *summarised* when only its
-first and last trips are run, to stand for all of them. A number computed from such a loop's counter
-`varies_in_loop`, and so has no single value.
+A `List` or a `Dict` may hold only some of the real one's items. A loop is *summarised* when only
+its first and last trips are run, to stand for all of them. A number computed from such a loop's
+counter `varies_in_loop`, and so has no single value.
 """
 
 import ast
@@ -11,12 +11,12 @@ import operator
 from collections.abc import Iterable
 
 from ..values import Scalar, Unknown
-from .arithmetic import OPERATORS, compute, unknown_from
+from .arithmetic import OPERATORS, apply_to_numbers, unknown_result_of
 from .objects import (
     Array,
     Dict,
+    DictEntry,
     ElementType,
-    Entry,
     InputText,
     LibraryName,
     List,
@@ -47,17 +47,17 @@ def known_truth(value: Value) -> bool | None:
 
 
 def make_range(start: Value, stop: Value, step: Value, line: int) -> Range | Unknown:
-    length = compute(lambda *bounds: len(range(*bounds)), start, stop, step, line=line)
+    length = apply_to_numbers(lambda *bounds: len(range(*bounds)), start, stop, step, line=line)
     return Range(start, step, length) if isinstance(length, Scalar) else length
 
 
-def items_of(value: Value) -> list[Value] | None:
+def known_items(value: Value) -> list[Value] | None:
     """Returns the items that a loop over a value would get, or None if they are not all known."""
     if isinstance(value, tuple):
         return list(value)
-    if isinstance(value, List) and value.is_complete:
+    if isinstance(value, List) and value.has_all_items:
         return list(value.items)
-    if isinstance(value, Dict) and value.is_complete:
+    if isinstance(value, Dict) and value.has_all_items:
         return [key for key, _ in value.entries.values()]
     if isinstance(value, Range) and value.length.value <= MAX_ITEMS:
         return list(value.items)
@@ -67,7 +67,7 @@ def items_of(value: Value) -> list[Value] | None:
 
 
 def make_list(items: list[Value]) -> List:
-    return List(items[:MAX_ITEMS], is_complete=len(items) <= MAX_ITEMS)
+    return List(items[:MAX_ITEMS], has_all_items=len(items) <= MAX_ITEMS)
 
 
 def length_of(value: Value, line: int) -> Value:
@@ -75,15 +75,15 @@ def length_of(value: Value, line: int) -> Value:
         return value.sides[0]  # the length of its first axis
     if isinstance(value, Range | List) and value.length:
         return value.length
-    items = items_of(value)
-    return unknown_from([value], line) if items is None else Scalar(len(items))
+    items = known_items(value)
+    return unknown_result_of([value], line) if items is None else Scalar(len(items))
 
 
 def flattened(recorder: Recorder, values: Iterable[Value], depth: int = 0) -> list[Value]:
     """Returns some values, with each tuple, list and dictionary replaced by what it holds."""
     leaves = []
     for value in values:
-        recorder.count_work(1)
+        recorder.spend_work_budget(1)
         if not isinstance(value, tuple | List | Dict):
             leaves.append(value)
         elif depth < _MAX_DEPTH:
@@ -99,11 +99,11 @@ def _contents_of(container: tuple | List | Dict) -> Iterable[Value]:
 
 def comparison_key(recorder: Recorder, value: Value, depth: int = 0) -> object:
     """Returns a hashable Python value that is equal for equal values, or NO_KEY."""
-    recorder.count_work(1)
+    recorder.spend_work_budget(1)
     if isinstance(value, Scalar):
         return NO_KEY if varies_in_loop(value) else value.value
     if isinstance(value, tuple | List):
-        items = items_of(value)
+        items = known_items(value)
         if items is None or depth >= _MAX_DEPTH:
             return NO_KEY
         parts = tuple(comparison_key(recorder, item, depth + 1) for item in items)
@@ -116,7 +116,7 @@ def comparison_key(recorder: Recorder, value: Value, depth: int = 0) -> object:
 
 def compare(recorder: Recorder, comparison: ast.cmpop, left: Value, right: Value) -> Value:
     """Evaluates a comparison of values that are not both numbers."""
-    unknown = unknown_from([left, right], recorder.line)
+    unknown = unknown_result_of([left, right], recorder.line)
     # Below, `result != is_negated` inverts the result for `is not` and `not in`.
     is_negated = isinstance(comparison, ast.IsNot | ast.NotIn)
     if isinstance(comparison, ast.Is | ast.IsNot) and (left is None or right is None):
@@ -125,7 +125,7 @@ def compare(recorder: Recorder, comparison: ast.cmpop, left: Value, right: Value
         return Scalar((left is right) != is_negated)
     left_key = comparison_key(recorder, left)
     if isinstance(comparison, ast.In | ast.NotIn):
-        items = items_of(right)
+        items = known_items(right)
         if items is None or left_key is NO_KEY:
             return unknown
         if isinstance(left, str) and isinstance(right, str):
@@ -151,23 +151,25 @@ def join_or_repeat(recorder: Recorder, operation: ast.operator, left: Value, rig
     """Evaluates `+` or `*` on sequences. Any other operation on them is Unknown."""
     if isinstance(operation, ast.Mult) and is_integer(left):
         left, right = right, left
-    items = items_of(left) if isinstance(left, tuple | List | str) else None
-    more_items = items_of(right) if type(left) is type(right) else None
+    items = known_items(left) if isinstance(left, tuple | List | str) else None
+    more_items = known_items(right) if type(left) is type(right) else None
     length = None
     if items is not None and isinstance(operation, ast.Add) and more_items is not None:
         items += more_items
     elif items is not None and isinstance(operation, ast.Mult) and is_integer(right):
-        length = compute(lambda count, times: count * max(times, 0), Scalar(len(items)), right)
+        length = apply_to_numbers(
+            lambda count, times: count * max(times, 0), Scalar(len(items)), right
+        )
         if not is_integer(length):
             return recorder.unknown()
         if length.value > MAX_ITEMS:
             if isinstance(left, List):
-                return List(items, is_complete=False, length=length, is_uniform=True)
+                return List(items, has_all_items=False, length=length, omitted_items_repeat=True)
             return recorder.unknown()
         items *= max(0, min(right.value, MAX_ITEMS))
     else:
-        return unknown_from([left, right], recorder.line)
-    recorder.count_copying(len(items))
+        return unknown_result_of([left, right], recorder.line)
+    recorder.spend_budget_on_copying(len(items))
     if len(items) > MAX_ITEMS:
         return recorder.unknown()
     if isinstance(left, str):
@@ -180,16 +182,16 @@ def get_item(recorder: Recorder, container: Value, index: Value) -> Value:
     # The container is `sys.argv`, or the words of a line of input.
     if isinstance(container, InputText) and is_integer(index):
         name = f"{container.what[-_MAX_NAME_LENGTH:]}[{index.value}]"
-        if container.are_integers:
-            return recorder.integer_from_outside(name, name)
+        if container.is_parsed_to_integers:
+            return recorder.define_input_integer(name, name)
         return InputText(recorder.line, name)
     if isinstance(container, InputText) and isinstance(index, Slice):
         return container
-    unknown = unknown_from([container, index], recorder.line)
+    unknown = unknown_result_of([container, index], recorder.line)
     if isinstance(container, Dict):
         entry = container.entries.get(comparison_key(recorder, index))
-        return entry.value if entry and container.is_complete else unknown
-    items = items_of(container)
+        return entry.value if entry and container.has_all_items else unknown
+    items = known_items(container)
     holds_rows = isinstance(container, List) and any(
         isinstance(item, List) for item in container.items[:1]
     )
@@ -199,7 +201,7 @@ def get_item(recorder: Recorder, container: Value, index: Value) -> Value:
         return unknown
     if items is None:
         return unknown
-    recorder.count_copying(len(items))
+    recorder.spend_budget_on_copying(len(items))
     if isinstance(index, Slice):
         bounds = [index.start, index.stop, index.step]
         if not all(bound is None or is_integer(bound) for bound in bounds):
@@ -218,14 +220,14 @@ def set_item(recorder: Recorder, container: Value, index: Value, value: Value) -
     """Runs `container[index] = value` for a list or a dictionary."""
     if recorder.in_summarised_loop or recorder.under_unknown_condition:
         # The store may run many times or not at all, so the stored value is not certain.
-        value = unknown_from([value], recorder.line)
+        value = unknown_result_of([value], recorder.line)
     if isinstance(container, Dict):
         add_entry(recorder, container, index, value)
     elif isinstance(container, List):
         count = len(container.items)
         if is_integer(index) and not varies_in_loop(index) and -count <= index.value < count:
             container.items[index.value] = value
-            container.is_uniform = False
+            container.omitted_items_repeat = False
         else:
             container.forget_items()
 
@@ -233,9 +235,9 @@ def set_item(recorder: Recorder, container: Value, index: Value, value: Value) -
 def add_entry(recorder: Recorder, dictionary: Dict, key: Value, value: Value) -> None:
     hashable_key = comparison_key(recorder, key)
     if hashable_key is NO_KEY or len(dictionary.entries) >= MAX_ITEMS:
-        dictionary.is_complete = False
+        dictionary.has_all_items = False
     else:
-        dictionary.entries[hashable_key] = Entry(key, value)
+        dictionary.entries[hashable_key] = DictEntry(key, value)
 
 
 def call_method(call: Call) -> Value:
@@ -246,9 +248,9 @@ def call_method(call: Call) -> Value:
     if isinstance(owner, Dict):
         return _dict_method(call, owner)
     if isinstance(owner, Scalar) and call.name == "bit_length":
-        return compute(int.bit_length, owner, line=call.recorder.line)
+        return apply_to_numbers(int.bit_length, owner, line=call.recorder.line)
     if isinstance(owner, Scalar) and call.name == "item":
-        return compute(operator.pos, owner)
+        return apply_to_numbers(operator.pos, owner)
     if isinstance(owner, str) and call.name in _STRING_METHODS:
         takes_text = call.name.endswith("with")
         if takes_text and len(arguments) == 1 and isinstance(arguments[0], str):
@@ -260,29 +262,29 @@ def call_method(call: Call) -> Value:
 
 def _list_method(call: Call, owner: List) -> Value:
     if call.name == "copy":
-        return List(list(owner.items), owner.is_complete, owner.length)
+        return List(list(owner.items), owner.has_all_items, owner.length)
     if call.name in ("index", "count"):
         return call.unknown()
     added = None
     if call.name == "append":
         added = call.arguments[1:]
     elif call.name == "extend":
-        added = items_of(call.argument(1))
-    owner.length, owner.is_uniform = None, False
+        added = known_items(call.argument(1))
+    owner.length, owner.omitted_items_repeat = None, False
     if added is None or len(owner.items) + len(added) > MAX_ITEMS:
-        owner.is_complete = False
+        owner.has_all_items = False
         return call.unknown()
     owner.items += added
     if call.recorder.in_summarised_loop or call.recorder.under_unknown_condition:
-        owner.is_complete = False
+        owner.has_all_items = False
     return None
 
 
 def _dict_method(call: Call, owner: Dict) -> Value:
-    if not owner.is_complete:
+    if not owner.has_all_items:
         return call.unknown()
     pairs = list(owner.entries.values())
-    call.recorder.count_copying(len(pairs))
+    call.recorder.spend_budget_on_copying(len(pairs))
     key = comparison_key(call.recorder, call.argument(1))
     match call.name:
         case "items":
@@ -297,5 +299,5 @@ def _dict_method(call: Call, owner: Dict) -> Value:
             return owner.entries[key].value if key in owner.entries else call.argument(2)
         case "get":
             return call.unknown()
-    owner.is_complete = False  # any other method may change it
+    owner.has_all_items = False  # any other method may change it
     return call.unknown()

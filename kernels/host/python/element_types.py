@@ -1,7 +1,7 @@
 """The spellings of element types in NumPy, Numba and PyTorch, and the type of a mixed result."""
 
 from ..values import Scalar
-from .arrays import ITEM_BYTES
+from .arrays import DTYPE_BYTES
 from .objects import Array, ElementType, LibraryName, Value
 
 _ALIASES = {
@@ -17,40 +17,40 @@ _TORCH_ALIASES = {"float": "float32", "int": "int32"}
 _LETTERS = {"f": "float32", "d": "float64", "i": "int32"}
 
 
-def element_named(name: str, library: str = "numpy") -> str:
+def canonical_dtype_name(name: str, library: str = "numpy") -> str:
     """Returns NumPy's name for what a library calls `name`, or "" if that is no element type."""
     if library == "torch" and name in _TORCH_ALIASES:
         return _TORCH_ALIASES[name]
-    return name if name in ITEM_BYTES else _ALIASES.get(name, "")
+    return name if name in DTYPE_BYTES else _ALIASES.get(name, "")
 
 
-def element_of(dtype: Value, default: str = "") -> str:
+def dtype_name_of(dtype: Value, default: str = "") -> str:
     """Returns the element type for a `dtype` argument: `default` for None, and "" if unknown."""
     if dtype is None:
         return default
     if isinstance(dtype, ElementType):
         return dtype.name
     if isinstance(dtype, LibraryName):  # the built-in `float` or `int`
-        return element_named(dtype.path)
+        return canonical_dtype_name(dtype.dotted_name)
     if isinstance(dtype, str):
-        return _LETTERS.get(dtype) or element_named(dtype)
+        return _LETTERS.get(dtype) or canonical_dtype_name(dtype)
     return ""
 
 
-def default_float(library: str) -> str:
+def default_float_dtype(library: str) -> str:
     return "float32" if library == "torch" else "float64"
 
 
-def element_of_numbers(numbers: list[Value], library: str) -> str:
+def dtype_name_of_numbers(numbers: list[Value], library: str) -> str:
     """Returns the type of an array that is made from Python's numbers, or "" if it is unknown."""
     if not all(isinstance(number, Scalar) for number in numbers):
         return ""
     if any(isinstance(number.value, float) for number in numbers):
-        return default_float(library)
+        return default_float_dtype(library)
     return "int64"
 
 
-def promoted(operands: list[Value], library: str, gives_float: bool = False) -> str:
+def promoted_dtype(operands: list[Value], library: str, gives_float: bool = False) -> str:
     """Returns the element type of arithmetic on arrays and numbers, or "" for an unusual mixture.
 
     `gives_float` says that the operation turns integers into floats, as division does.
@@ -65,6 +65,6 @@ def promoted(operands: list[Value], library: str, gives_float: bool = False) -> 
         return element
     numbers = [operand for operand in operands if not isinstance(operand, Array)]
     type_of_numbers = (
-        default_float(library) if gives_float else element_of_numbers(numbers, library)
+        default_float_dtype(library) if gives_float else dtype_name_of_numbers(numbers, library)
     )
     return element if type_of_numbers == "int64" else type_of_numbers

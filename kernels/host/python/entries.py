@@ -20,18 +20,18 @@ _MAX_STAND_INS = 32  # any later parameter gets an unknown value
 
 def entry_name(program: Program, function: ast.FunctionDef) -> str:
     """Returns "f" for a function of the top level, and "Class.f" or "outer.f" for any other."""
-    owner = program.owners[function]
+    owner = program.enclosing_node_of[function]
     if isinstance(owner, ast.FunctionDef | ast.ClassDef):
         return f"{owner.name}.{function.name}"
     return function.name
 
 
-def run_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:
+def run_entry_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:
     """Runs the top level to define its functions and constants, and then calls one function."""
-    interpreter.stops_at_launch = True
+    interpreter.is_only_loading_module = True
     _run_top_level(interpreter, interpreter.program.module.body)
-    interpreter.stops_at_launch = False
-    interpreter.caught_error = None
+    interpreter.is_only_loading_module = False
+    interpreter.first_caught_error = None
     recorder = interpreter.recorder
     callee = _callable_for(interpreter, node)
     result = _call_from_outside(interpreter, callee, node)
@@ -54,7 +54,7 @@ def _run_top_level(interpreter: Interpreter, body: list[ast.stmt]) -> None:
     """Runs top-level statements, and undoes the steps of any that launches or fails."""
     recorder = interpreter.recorder
     for statement in body:
-        if isinstance(statement, ast.If) and "__name__" in interpreter.program.names_in(
+        if isinstance(statement, ast.If) and "__name__" in interpreter.program.names_read_in(
             statement.test
         ):
             _run_top_level(interpreter, statement.body)
@@ -77,10 +77,10 @@ def _callable_for(interpreter: Interpreter, node: ast.FunctionDef) -> Value:
     enclosing function.
     """
     program, recorder = interpreter.program, interpreter.recorder
-    owner = program.owners[node]
-    if owner in interpreter.classes:
-        of_class = interpreter.classes[owner]
-        if of_class not in interpreter.instances:
+    owner = program.enclosing_node_of[node]
+    if owner in interpreter.class_by_node:
+        of_class = interpreter.class_by_node[owner]
+        if of_class not in interpreter.latest_instance_by_class:
             initialiser = of_class.attributes.get("__init__")
             if isinstance(initialiser, Function) and isinstance(initialiser.node, ast.FunctionDef):
                 if initialiser.node is node:
@@ -88,17 +88,19 @@ def _callable_for(interpreter: Interpreter, node: ast.FunctionDef) -> Value:
                 _call_from_outside(interpreter, of_class, initialiser.node)
             else:
                 call_value(interpreter, of_class, Call(recorder, of_class.name, []))
-        return attribute_of_object(interpreter, interpreter.instances[of_class], node.name)
-    if node not in interpreter.functions and isinstance(owner, ast.FunctionDef):
+        return attribute_of_object(
+            interpreter, interpreter.latest_instance_by_class[of_class], node.name
+        )
+    if node not in interpreter.function_by_node and isinstance(owner, ast.FunctionDef):
         _call_from_outside(interpreter, _callable_for(interpreter, owner), owner)
-    return interpreter.functions.get(node, recorder.unknown(node.name))
+    return interpreter.function_by_node.get(node, recorder.unknown(node.name))
 
 
 def _call_from_outside(interpreter: Interpreter, callee: Value, node: ast.FunctionDef) -> Value:
     """Calls a function with a stand-in for each of its parameters that has no default."""
     recorder = interpreter.recorder
     recorder.line = node.lineno
-    function = interpreter.functions.get(node)
+    function = interpreter.function_by_node.get(node)
     parameters = all_parameters(node)
     if not isinstance(callee, Function):  # a method, whose `self` is given
         parameters = parameters[1:]
@@ -107,7 +109,7 @@ def _call_from_outside(interpreter: Interpreter, callee: Value, node: ast.Functi
         name = parameter.arg
         if function and name in function.defaults:
             continue
-        if name in interpreter.constants:
+        if name in interpreter.user_constants:
             continue  # the user gave this name a value, which `Interpreter.bind` will supply
         key = f"{node.name}.{name}"
         keywords[name] = value_from_outside(interpreter.program, recorder, node, key, name)

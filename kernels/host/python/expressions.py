@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from ..values import Scalar, Unknown
 from . import array_math, containers, indexing, launches
-from .arithmetic import MAX_INTEGER_BITS, OPERATORS, compute, unknown_from
-from .arrays import ITEM_BYTES, read_all
+from .arithmetic import MAX_INTEGER_BITS, OPERATORS, apply_to_numbers, unknown_result_of
+from .arrays import DTYPE_BYTES, record_reads_of_arrays_in
 from .calls import attribute_of_object, evaluate_items, make_function
 from .containers import known_truth
 from .interpreter import Interpreter
@@ -18,9 +18,9 @@ from .library import array_attribute, library_value
 from .objects import (
     Array,
     Class,
+    CommandLineFlag,
     Dict,
     ElementType,
-    Flag,
     Function,
     Instance,
     LibraryName,
@@ -42,7 +42,7 @@ def _constant(interpreter: Interpreter, node: ast.Constant) -> Value:
             return interpreter.recorder.unknown()
         literal = Scalar(value)
         # Noted so that the 300 in `np.zeros(300)` can become a size that the judge may change.
-        interpreter.recorder.literals[id(literal)] = literal
+        interpreter.recorder.statement_literals[id(literal)] = literal
         return literal
     if isinstance(value, bool | float):
         return Scalar(value)
@@ -50,10 +50,10 @@ def _constant(interpreter: Interpreter, node: ast.Constant) -> Value:
 
 
 def _sequence(interpreter: Interpreter, node: ast.Tuple | ast.List | ast.Set) -> Value:
-    items, is_complete = evaluate_items(interpreter, node.elts)
-    if isinstance(node, ast.Tuple) and is_complete:
+    items, has_all_items = evaluate_items(interpreter, node.elts)
+    if isinstance(node, ast.Tuple) and has_all_items:
         return tuple(items)
-    return List(items, is_complete)
+    return List(items, has_all_items)
 
 
 def _dict(interpreter: Interpreter, node: ast.Dict) -> Value:
@@ -64,32 +64,34 @@ def _dict(interpreter: Interpreter, node: ast.Dict) -> Value:
         value = interpreter.evaluate(value_node)
         if key_node is None:  # `**other`
             result.entries |= value.entries if isinstance(value, Dict) else {}
-            result.is_complete &= isinstance(value, Dict) and value.is_complete
+            result.has_all_items &= isinstance(value, Dict) and value.has_all_items
             continue
         if isinstance(key, str):
             # The integer in `{"rows": 64}` may be a size, so it becomes a definition.
-            value = recorder.define(f"[{key!r}]", key, value)
+            value = recorder.define_if_integer(f"[{key!r}]", key, value)
         containers.add_entry(recorder, result, key, value)
     return result
 
 
 def _f_string(interpreter: Interpreter, node: ast.JoinedStr) -> Value:
     fields = [part.value for part in node.values if isinstance(part, ast.FormattedValue)]
-    read_all(interpreter.recorder, [interpreter.evaluate(field) for field in fields])
+    record_reads_of_arrays_in(
+        interpreter.recorder, [interpreter.evaluate(field) for field in fields]
+    )
     return interpreter.recorder.unknown()
 
 
-def operate(
+def apply_operator(
     recorder: Recorder, operation: ast.operator, left: Value, right: Value, out: Value = None
 ) -> Value:
     """Applies a binary operator. `out` is the array that an augmented assignment changes."""
     if isinstance(operation, ast.MatMult):
         return array_math.multiply_matrices(recorder, left, right)
     if isinstance(left, Scalar) and isinstance(right, Scalar):
-        return compute(OPERATORS[type(operation)], left, right, line=recorder.line)
+        return apply_to_numbers(OPERATORS[type(operation)], left, right, line=recorder.line)
     # Formatting with `%` reads the arrays that it prints.
     if isinstance(left, str) and isinstance(operation, ast.Mod):
-        read_all(recorder, [right])
+        record_reads_of_arrays_in(recorder, [right])
         return recorder.unknown()
     if isinstance(left, Array) or isinstance(right, Array):
         kind = _ARRAY_OPERATIONS.get(type(operation), "")
@@ -99,21 +101,23 @@ def operate(
 
 def _binary(interpreter: Interpreter, node: ast.BinOp) -> Value:
     left, right = interpreter.evaluate(node.left), interpreter.evaluate(node.right)
-    return operate(interpreter.recorder, node.op, left, right)
+    return apply_operator(interpreter.recorder, node.op, left, right)
 
 
 def _unary(interpreter: Interpreter, node: ast.UnaryOp) -> Value:
     recorder = interpreter.recorder
     operand = interpreter.evaluate(node.operand)
-    # A `Flag` is a command-line switch, of which only the default is known.
-    if isinstance(node.op, ast.Not) and isinstance(operand, Flag):
-        return Flag(operand.line, operand.what, not operand.default)
+    # Only a flag's default is known, so `not` inverts that.
+    if isinstance(node.op, ast.Not) and isinstance(operand, CommandLineFlag):
+        return CommandLineFlag(operand.line, operand.what, not operand.default)
     if isinstance(node.op, ast.Not):
         is_true = known_truth(operand)
-        return unknown_from([operand], recorder.line) if is_true is None else Scalar(not is_true)
+        return (
+            unknown_result_of([operand], recorder.line) if is_true is None else Scalar(not is_true)
+        )
     if isinstance(operand, Array):
         return array_math.elementwise(recorder, [operand])
-    return compute(OPERATORS[type(node.op)], operand, line=recorder.line)
+    return apply_to_numbers(OPERATORS[type(node.op)], operand, line=recorder.line)
 
 
 def _and_or(interpreter: Interpreter, node: ast.BoolOp) -> Value:
@@ -129,7 +133,11 @@ def _and_or(interpreter: Interpreter, node: ast.BoolOp) -> Value:
             if not unknown_operands or isinstance(getattr(value, "value", None), bool):
                 return value
             break
-    return unknown_from(unknown_operands, interpreter.recorder.line) if unknown_operands else value
+    return (
+        unknown_result_of(unknown_operands, interpreter.recorder.line)
+        if unknown_operands
+        else value
+    )
 
 
 def _compare(interpreter: Interpreter, node: ast.Compare) -> Value:
@@ -140,7 +148,7 @@ def _compare(interpreter: Interpreter, node: ast.Compare) -> Value:
         right = interpreter.evaluate(right_node)
         function = OPERATORS.get(type(comparison))
         if function and isinstance(left, Scalar) and isinstance(right, Scalar):
-            outcome = compute(function, left, right, line=recorder.line)
+            outcome = apply_to_numbers(function, left, right, line=recorder.line)
         elif function and (isinstance(left, Array) or isinstance(right, Array)):
             outcome = array_math.elementwise(recorder, [left, right], "equal")
         else:
@@ -159,18 +167,18 @@ def _attribute(interpreter: Interpreter, node: ast.Attribute) -> Value:
     owner = interpreter.evaluate(node.value)
     name = node.attr
     if isinstance(owner, LibraryName):
-        return library_value(f"{owner.path}.{name}", recorder.line)
+        return library_value(f"{owner.dotted_name}.{name}", recorder.line)
     if isinstance(owner, Array):
         return array_attribute(recorder, owner, name)
     if isinstance(owner, Instance | Class | Function):
         return attribute_of_object(interpreter, owner, name)
     if isinstance(owner, ElementType) and name == "itemsize" and owner.name:
-        return Scalar(ITEM_BYTES[owner.name])
+        return Scalar(DTYPE_BYTES[owner.name])
     if isinstance(owner, ElementType) and name == "type":
         return owner
     if type(owner) is Unknown and owner.what.isidentifier():
         return Unknown(owner.line, f"{owner.what}.{name}")
-    return unknown_from([owner], recorder.line)
+    return unknown_result_of([owner], recorder.line)
 
 
 def subscript(interpreter: Interpreter, container: Value, index: Value) -> Value:
@@ -178,9 +186,9 @@ def subscript(interpreter: Interpreter, container: Value, index: Value) -> Value
     if isinstance(container, Array):
         return indexing.load(recorder, container, index)
     if isinstance(container, Function) and (
-        container.is_jitted or container.node in interpreter.program.kernel_names
+        container.is_jitted or container.node in interpreter.program.kernel_name_by_node
     ):
-        return launches.configure(recorder, container, index)
+        return launches.configure_kernel(recorder, container, index)
     return containers.get_item(recorder, container, index)
 
 
@@ -200,7 +208,7 @@ def _walrus(interpreter: Interpreter, node: ast.NamedExpr) -> Value:
 
 def _yield(interpreter: Interpreter, node: ast.Yield) -> Value:
     if node.value:
-        read_all(interpreter.recorder, [interpreter.evaluate(node.value)])
+        record_reads_of_arrays_in(interpreter.recorder, [interpreter.evaluate(node.value)])
     return interpreter.recorder.unknown()
 
 

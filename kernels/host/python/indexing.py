@@ -9,20 +9,21 @@ them.
 from dataclasses import replace
 
 from ..values import Scalar
-from .arithmetic import compute, unknown_from
+from .arithmetic import apply_to_numbers, unknown_result_of
 from .arrays import (
     MAX_AXES,
     Sides,
     allocate,
     copy_into,
     dense_strides,
-    read,
-    read_all,
-    write,
+    record_read,
+    record_reads_of_arrays_in,
+    record_write,
 )
 from .containers import flattened
 from .objects import Array, List, Order, Slice, Value, is_integer, varies_in_loop
 from .recorder import Recorder
+from .rectangles import record_crop, record_placement
 
 _WHOLE_AXIS = Slice(None, None, None)
 
@@ -31,13 +32,16 @@ def load(recorder: Recorder, array: Array, index: Value) -> Value:
     """Evaluates `array[index]`, which is a view or one element."""
     view = _select(recorder, array, index)
     if view.sides == ():
-        read(recorder, view)
-        return unknown_from([view], recorder.line)
+        record_read(recorder, view)
+        return unknown_result_of([view], recorder.line)
     if any(isinstance(part, Array | List) for part in _parts_of(index)):  # this makes a copy
-        read(recorder, array)
-        result = allocate(recorder, array.library, array.buffer.memory, None, array.element)
-        write(recorder, result, [array])
+        record_read(recorder, array)
+        result = allocate(
+            recorder, array.library, array.buffer.memory, sides=None, element=array.element
+        )
+        record_write(recorder, result, [array])
         return result
+    record_crop(recorder, view, _parts_of(index))
     return view
 
 
@@ -47,9 +51,10 @@ def store(recorder: Recorder, array: Array, index: Value, value: Value) -> None:
     if isinstance(value, Array) and view.sides and not recorder.in_summarised_loop:
         if value != view:  # they are equal after `array[index] += other`
             copy_into(recorder, view, value)
+            record_placement(recorder, view, value)
         return
-    read_all(recorder, [value])
-    write(recorder, view, flattened(recorder, [value]))
+    record_reads_of_arrays_in(recorder, [value])
+    record_write(recorder, view, flattened(recorder, [value]))
 
 
 def _parts_of(index: Value) -> list[Value]:
@@ -133,7 +138,7 @@ def _slice_of_axis(part: Slice, side: Scalar) -> tuple[int, Scalar, int] | None:
     def positions(side: int, *bounds: int) -> range:
         return range(*slice(*bounds).indices(side))
 
-    length = compute(lambda *numbers: len(positions(*numbers)), side, start, stop, step)
+    length = apply_to_numbers(lambda *numbers: len(positions(*numbers)), side, start, stop, step)
     if not isinstance(length, Scalar):
         return None
     first = positions(int(side.value), int(start.value), int(stop.value)).start

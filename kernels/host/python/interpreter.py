@@ -12,9 +12,9 @@ import ast
 from collections.abc import Callable, Mapping
 
 from ..values import Buffer, Unknown
-from .library import library_value, path_of_unbound
+from .library import library_name_of_unbound, library_value
 from .objects import Array, Class, Function, Instance, LibraryName, Scope, Value, is_integer
-from .outside import from_user, misspelt_variable, value_from_outside
+from .outside import misspelt_variable, value_from_outside, value_of_user_constant
 from .program import Program
 from .recorder import Recorder, RunEnded
 
@@ -26,47 +26,47 @@ _WORK_OF_A_GUESS = 10
 
 
 class Interpreter:
-    """Runs the statements of one program. `constants` are the user's values for unknown names."""
+    """Runs the statements of one program. `user_constants` gives values to its unknown names."""
 
     def __init__(
         self,
         program: Program,
         recorder: Recorder,
-        constants: Mapping[str, object],
+        user_constants: Mapping[str, object],
         handlers: Handlers,
     ) -> None:
         self._handlers = handlers
         self.program = program
         self.recorder = recorder
-        self.constants = constants
-        self.globals = Scope("", program.module, variables={"__name__": "__main__"})
+        self.user_constants = user_constants
+        self.globals = Scope(name="", node=program.module, variables={"__name__": "__main__"})
         self.scope = self.globals
         self.star_imports: list[str] = []
         self.call_stack: list[ast.AST] = []
         # The product of the trip counts of the running loops that do not use the GPU.
-        self.enclosing_trips = 1
-        self.skipped_breaks = 0  # of `break`s and `return`s skipped under unknown conditions
+        self.trips_of_enclosing_loops = 1
+        self.skipped_break_count = 0  # of `break`s and `return`s skipped under unknown conditions
         # Set while the top level is run only to define its functions and constants.
-        self.stops_at_launch = False
-        self.caught_error: RunEnded | None = None  # the first error that a `try` handled
+        self.is_only_loading_module = False
+        self.first_caught_error: RunEnded | None = None  # the first error that a `try` handled
         # The latest value made from each `def` and `class`, and each class's latest object. A run
         # that starts at a nested function or a method needs them.
-        self.functions: dict[ast.AST, Function] = {}
-        self.classes: dict[ast.AST, Class] = {}
-        self.instances: dict[Class, Instance] = {}
+        self.function_by_node: dict[ast.AST, Function] = {}
+        self.class_by_node: dict[ast.AST, Class] = {}
+        self.latest_instance_by_class: dict[Class, Instance] = {}
         self._naming_scopes: dict[Buffer, Scope] = {}  # where each buffer got its name
 
     def evaluate(self, node: ast.expr) -> Value:
-        self.recorder.count_work(1)
+        self.recorder.spend_work_budget(1)
         handler = self._handlers.get(type(node))
         return handler(self, node) if handler else self.recorder.unknown()
 
     def run(self, body: list[ast.stmt]) -> None:
         recorder = self.recorder
         for statement in body:
-            recorder.count_work(1)
+            recorder.spend_work_budget(1)
             recorder.line = statement.lineno
-            recorder.literals = {}
+            recorder.statement_literals = {}
             if handler := self._handlers.get(type(statement)):
                 handler(self, statement)
             else:  # it has no model, so what it would assign is unknown
@@ -79,26 +79,26 @@ class Interpreter:
         if owner:
             return owner.variables[name]
         recorder = self.recorder
-        if name in self.constants:
-            return self.known_value(self.globals, name)
-        if path := path_of_unbound(name, self.star_imports):
-            return library_value(path, recorder.line)
+        if name in self.user_constants:
+            return self.value_if_bound(self.globals, name)
+        if dotted_name := library_name_of_unbound(name, self.star_imports):
+            return library_value(dotted_name, recorder.line)
         if intended_name := misspelt_variable(self.program, self.scope, name):
             recorder.crash(f"`{name}` is not defined. Did you mean `{intended_name}`?")
         if name in self.program.assigned_names(self.scope.node):  # by code that has not run
             return recorder.unknown(name)
-        recorder.count_work(_WORK_OF_A_GUESS)
-        value = value_from_outside(self.program, recorder, self.program.module, name, name)
+        recorder.spend_work_budget(_WORK_OF_A_GUESS)
+        value = value_from_outside(self.program, recorder, self.program.module, key=name, name=name)
         if isinstance(value, Array):
             self.globals.variables[name] = value
         return value
 
-    def known_value(self, scope: Scope, name: str) -> Value:
+    def value_if_bound(self, scope: Scope, name: str) -> Value:
         """Returns the value that the text or the user has given a name, or else None."""
         owner = scope.scope_holding(name)
         if owner:
             return owner.variables[name]
-        if name in self.constants:
+        if name in self.user_constants:
             return self.bind(name, self.recorder.unknown(name), self.globals)
         return None
 
@@ -106,17 +106,17 @@ class Interpreter:
         """Gives a variable a value, and returns what the variable then holds."""
         recorder = self.recorder
         scope = scope or self.scope
-        if name in scope.outer_names:
-            scope = scope.outer_names[name]
+        if name in scope.scope_of_outer_name:
+            scope = scope.scope_of_outer_name[name]
             if recorder.in_summarised_loop and not isinstance(value, Array):
                 value = recorder.unknown(name)
-        if name in self.constants and isinstance(value, Unknown | LibraryName):
-            value = from_user(self.constants[name], recorder)
+        if name in self.user_constants and isinstance(value, Unknown | LibraryName):
+            value = value_of_user_constant(self.user_constants[name], recorder)
         if is_integer(value):
             # An integer variable becomes a definition, which the judge may change, unless it only
             # counts the trips of a `while`.
-            if name not in self.program.while_counters(scope.node):
-                value = recorder.define(scope.key_of(name), name, value)
+            if name not in self.program.while_loop_counters(scope.node):
+                value = recorder.define_if_integer(scope.definition_key_of(name), name, value)
         elif isinstance(value, Array):
             self.name_buffer(value.buffer, name, scope)
         elif type(value) is Unknown and not value.what:
@@ -138,7 +138,7 @@ class Interpreter:
             )
             if current.name and not has_returned:
                 return
-            self.recorder.count_work(1)
+            self.recorder.spend_work_budget(1)
             old_name, current.name = current.name, name
             self._naming_scopes[current] = scope
             # In `A = np.ones(n).astype(float32)`, the array that was copied is named A too.

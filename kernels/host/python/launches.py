@@ -9,12 +9,13 @@ from collections.abc import Callable
 
 from ..steps import KernelLaunch, Synchronisation
 from ..values import Argument, Scalar, Unknown
-from .arithmetic import ceil_div, compute, unknown_from
-from .arrays import give_to_unknown_code, pointer_to
-from .containers import items_of
+from .arithmetic import apply_to_numbers, ceil_div, unknown_result_of
+from .arrays import as_pointer, give_to_unknown_code
+from .containers import known_items
 from .objects import Array, ConfiguredKernel, Function, Scope, Value, is_integer, varies_in_loop
 from .program import Program, all_parameters, last_identifier
 from .recorder import Call, Recorder
+from .streams import stream_name
 
 FORALL_BLOCK_SIZE = 256  # our choice for `kernel.forall(n)`, where Numba would ask the GPU
 _MAX_SIDES = 3
@@ -23,20 +24,23 @@ _MAX_SIDES = 3
 LookUp = Callable[[Scope, str], Value]
 
 
-def configure(recorder: Recorder, kernel: Function, configuration: Value) -> ConfiguredKernel:
+def configure_kernel(
+    recorder: Recorder, kernel: Function, configuration: Value
+) -> ConfiguredKernel:
     """Evaluates `kernel[configuration]`."""
-    parts = items_of(configuration)
+    parts = known_items(configuration)
     if parts is None and not isinstance(configuration, Scalar):
-        unknown = unknown_from([configuration], recorder.line)
-        return ConfiguredKernel(kernel, unknown, unknown, Scalar(0))
+        unknown = unknown_result_of([configuration], recorder.line)
+        return ConfiguredKernel(kernel, grid=unknown, block=unknown, shared_bytes=Scalar(0))
     if parts is None or not 2 <= len(parts) <= 4:
         recorder.crash(
             f"A launch of `{kernel.name}` needs [grid, block], and may add a stream and the bytes "
             "of shared memory."
         )
     grid, block = parts[:2]
-    shared_bytes = parts[3] if len(parts) == 4 else Scalar(0)  # parts[2] is the stream
-    return ConfiguredKernel(kernel, grid, block, shared_bytes)
+    shared_bytes = parts[3] if len(parts) == 4 else Scalar(0)
+    stream = parts[2] if len(parts) > 2 else None
+    return ConfiguredKernel(kernel, grid, block, shared_bytes, stream)
 
 
 def call_kernel_method(call: Call, kernel: Function) -> Value:
@@ -51,27 +55,30 @@ def call_kernel_method(call: Call, kernel: Function) -> Value:
     block = call.argument(2, "tpb")
     if block is None or (is_integer(block) and block.value == 0):
         block = Scalar(FORALL_BLOCK_SIZE)
-    grid = compute(ceil_div, call.argument(1, "ntasks"), block, line=call.recorder.line)
+    grid = apply_to_numbers(ceil_div, call.argument(1, "ntasks"), block, line=call.recorder.line)
     return ConfiguredKernel(kernel, grid, block, call.argument(4, "sharedmem") or Scalar(0))
 
 
-def launch(program: Program, call: Call, kernel: ConfiguredKernel, look_up: LookUp) -> None:
+def record_launch(program: Program, call: Call, kernel: ConfiguredKernel, look_up: LookUp) -> None:
     """Records the launch of a kernel with a call's arguments."""
     recorder = call.recorder
     function = kernel.function
-    if function.node not in program.kernel_names:  # a later kernel of the same name replaced it
+    if (
+        function.node not in program.kernel_name_by_node
+    ):  # a later kernel of the same name replaced it
         give_to_unknown_code(recorder, call.arguments, may_write=True)
         return
     recorder.has_launched = True
     recorder.record(
         KernelLaunch(
             recorder.line,
-            program.kernel_names[function.node],
+            program.kernel_name_by_node[function.node],
             _sides_of(recorder, kernel.grid, "grid"),
             _sides_of(recorder, kernel.block, "block"),
             _as_number(recorder, kernel.shared_bytes),
             _arguments_by_parameter(call, function),
             _constants_of(program, recorder, function, look_up),
+            stream=stream_name(recorder, kernel.stream),
         )
     )
     libraries = {value.library for value in call.arguments if isinstance(value, Array)}
@@ -85,12 +92,12 @@ def _as_number(recorder: Recorder, value: Value) -> Scalar | Unknown:
     """Returns a value that is one fixed number, or else an `Unknown` that says where it arose."""
     if isinstance(value, Scalar) and not varies_in_loop(value):
         return value
-    unknown = unknown_from([value], recorder.line)
+    unknown = unknown_result_of([value], recorder.line)
     return Unknown(unknown.line, unknown.what)
 
 
 def _sides_of(recorder: Recorder, value: Value, grid_or_block: str) -> tuple[Scalar | Unknown, ...]:
-    sides = items_of(value) or [value]
+    sides = known_items(value) or [value]
     if len(sides) > _MAX_SIDES:
         recorder.crash(f"A {grid_or_block} has at most three sides, but this one has {len(sides)}.")
     return tuple(_as_number(recorder, side) for side in sides)
@@ -112,7 +119,7 @@ def _arguments_by_parameter(call: Call, kernel: Function) -> dict[str, Argument]
     for name in names:
         value = values.get(name)
         arguments[name] = (
-            pointer_to(value) if isinstance(value, Array) else _as_number(recorder, value)
+            as_pointer(value) if isinstance(value, Array) else _as_number(recorder, value)
         )
     return arguments
 
@@ -126,7 +133,7 @@ def _constants_of(
     # The list grows as device functions are found.
     for function in functions:
         for name in program.free_names(function.node):
-            recorder.count_work(1)
+            recorder.spend_work_budget(1)
             value = look_up(function.scope, name)
             if isinstance(value, Function) and value not in functions:
                 functions.append(value)

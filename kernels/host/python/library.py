@@ -11,13 +11,12 @@ and the GPU may use, or whose place is unknown.
 import builtins
 import math
 
-from ..steps import Synchronisation
 from ..values import Memory, Scalar, Unknown
-from . import array_copies, array_math, containers, standard_library
-from .arithmetic import compute, product, unknown_from
-from .array_makers import MAKERS, new_tensor
-from .arrays import ITEM_BYTES, bytes_of, give_to_unknown_code, transposed
-from .element_types import element_named, element_of
+from . import array_copies, array_math, containers, standard_library, streams
+from .arithmetic import apply_to_numbers, product, unknown_result_of
+from .array_makers import ARRAY_MAKERS, new_tensor
+from .arrays import DTYPE_BYTES, bytes_of, give_to_unknown_code, transposed
+from .element_types import canonical_dtype_name, dtype_name_of
 from .objects import (
     Array,
     Class,
@@ -60,24 +59,24 @@ _CALLS_GIVING_HANDLES = (
     *("stream", "default_stream", "event", "Stream", "Event", "Device", "get_current_stream"),
     *("get_current_device", "current_context", "auto_synchronize", "pinned", "defer_cleanup"),
 )
-_MAX_PATH_LENGTH = 200  # in characters, of a dotted name such as "numpy.random.rand"
+_MAX_NAME_LENGTH = 200  # in characters, of a dotted name such as "numpy.random.rand"
 
 
-def library_value(path: str, line: int) -> Value:
+def library_value(dotted_name: str, line: int) -> Value:
     """Returns what a dotted name such as "numba.cuda.jit" or "numpy.float32" stands for."""
-    if path == "numba.cuda" or path.startswith("numba.cuda."):
-        path = path.removeprefix("numba.")
-    if path in _CONSTANTS:
-        return _CONSTANTS[path]
-    if path == "sys.argv":
-        return InputText(line, path)
-    library, name = path.partition(".")[0], path.rpartition(".")[2]
-    if library in _LIBRARIES_WITH_DTYPES and (element := element_named(name, library)):
+    if dotted_name == "numba.cuda" or dotted_name.startswith("numba.cuda."):
+        dotted_name = dotted_name.removeprefix("numba.")
+    if dotted_name in _CONSTANTS:
+        return _CONSTANTS[dotted_name]
+    if dotted_name == "sys.argv":
+        return InputText(line, dotted_name)
+    library, name = dotted_name.partition(".")[0], dotted_name.rpartition(".")[2]
+    if library in _LIBRARIES_WITH_DTYPES and (element := canonical_dtype_name(name, library)):
         return ElementType(element)
-    return LibraryName(path) if len(path) <= _MAX_PATH_LENGTH else Unknown(line, name)
+    return LibraryName(dotted_name) if len(dotted_name) <= _MAX_NAME_LENGTH else Unknown(line, name)
 
 
-def path_of_unbound(name: str, star_imports: list[str]) -> str | None:
+def library_name_of_unbound(name: str, star_imports: list[str]) -> str | None:
     """Returns the dotted name that a name stands for if the text gives it no value, or None."""
     if name in vars(builtins):
         return name
@@ -92,50 +91,59 @@ def _is_exported(module: str, name: str) -> bool:
     if module == "math":
         return hasattr(math, name)
     if module == "numba":
-        return name in ("cuda", "jit", "njit", "prange") or bool(element_named(name))
+        return name in ("cuda", "jit", "njit", "prange") or bool(canonical_dtype_name(name))
     if module == "numba.cuda":
         return name in ("jit", "to_device", "synchronize", "stream") or "_array" in name
     if module in ("numpy", "cupy"):
-        tables = (MAKERS, array_copies.CONVERTERS, array_copies.FUNCTIONS, array_math.PRODUCTS)
-        return name in ITEM_BYTES or name == "ceil" or any(name in table for table in tables)
+        tables = (
+            ARRAY_MAKERS,
+            array_copies.AS_ARRAY_FUNCTIONS,
+            array_copies.FUNCTION_MODELS,
+            array_math.MATRIX_PRODUCTS,
+        )
+        return name in DTYPE_BYTES or name == "ceil" or any(name in table for table in tables)
     return False
 
 
 def call_function(call: Call) -> Value:
-    """Calls the function whose dotted name is `call.path`."""
-    path, name = call.path, call.name
+    """Calls the function whose dotted name is `call.dotted_name`."""
+    dotted_name, name = call.dotted_name, call.name
     first = call.argument(0)
-    if path in standard_library.FUNCTIONS:
-        return standard_library.FUNCTIONS[path](call)
-    if path == "cuda.jit":
+    if dotted_name in standard_library.FUNCTION_MODELS:
+        return standard_library.FUNCTION_MODELS[dotted_name](call)
+    if dotted_name == "cuda.jit":
         if isinstance(first, Function):
             return Function(first.node, first.scope, first.defaults, is_jitted=True)
-        return LibraryName(path)  # it was given only options, so the function comes next
-    if path in ("numba.jit", "numba.njit"):
-        return first if isinstance(first, Function) else LibraryName(path)
-    if path in _GPU_AVAILABILITY_TESTS:
+        return LibraryName(dotted_name)  # it was given only options, so the function comes next
+    if dotted_name in ("numba.jit", "numba.njit"):
+        return first if isinstance(first, Function) else LibraryName(dotted_name)
+    if dotted_name in _GPU_AVAILABILITY_TESTS:
         return Scalar(True)
     if name in _SYNCHRONISING_CALLS:
-        call.recorder.record(Synchronisation(call.recorder.line))
+        streams.record_wait(call)
         return None
+    if dotted_name == "cuda.stream":
+        return streams.new_stream(call.recorder)
     if name in standard_library.NUMERIC_FUNCTIONS and not any(
         isinstance(argument, Array) for argument in call.arguments
     ):
         return _call_numeric(call)
     if call.library in _ARRAY_LIBRARIES:
         return _call_array_library(call)
-    if path in ("copy.copy", "copy.deepcopy") and isinstance(first, Array):
-        return array_copies.FUNCTIONS[name](call, first)
-    return _compute_with_arrays(call) if path in ("abs", "round") else call_unknown(call)
+    if dotted_name in ("copy.copy", "copy.deepcopy") and isinstance(first, Array):
+        return array_copies.FUNCTION_MODELS[name](call, first)
+    return _compute_with_arrays(call) if dotted_name in ("abs", "round") else call_unknown(call)
 
 
 def _call_numeric(call: Call) -> Value:
     line = call.recorder.line
-    result = compute(standard_library.NUMERIC_FUNCTIONS[call.name], *call.arguments, line=line)
+    result = apply_to_numbers(
+        standard_library.NUMERIC_FUNCTIONS[call.name], *call.arguments, line=line
+    )
     rounds_to_float = call.library in ("numpy", "cupy") and call.name in ("ceil", "floor", "round")
     # NumPy leaves an integer as it is.
     if rounds_to_float and isinstance(getattr(call.argument(0), "value", None), float):
-        return compute(float, result, line=line)
+        return apply_to_numbers(float, result, line=line)
     return result
 
 
@@ -143,23 +151,23 @@ def _call_array_library(call: Call) -> Value:
     """Calls a function of NumPy, CuPy, PyTorch or `numba.cuda`."""
     name = call.name
     first = call.argument(0)
-    if name in MAKERS:
-        return MAKERS[name](call)
-    if name in array_copies.CONVERTERS:
+    if name in ARRAY_MAKERS:
+        return ARRAY_MAKERS[name](call)
+    if name in array_copies.AS_ARRAY_FUNCTIONS:
         return array_copies.as_array(call)
     if name == "to_device":
         return array_copies.to_device(call)
     if name in ("default_rng", "RandomState", "Generator"):
         return LibraryName(f"{call.library}.random")
     if name in _CALLS_GIVING_HANDLES:
-        return LibraryName(f"{call.path}()")
-    if call.path == "torch.device":
+        return LibraryName(f"{call.dotted_name}()")
+    if call.dotted_name == "torch.device":
         return first
     if name == "dtype":
-        return ElementType(element_of(first))
+        return ElementType(dtype_name_of(first))
     if isinstance(first, Array):
-        if name in array_copies.FUNCTIONS:
-            return array_copies.FUNCTIONS[name](call, first)
+        if name in array_copies.FUNCTION_MODELS:
+            return array_copies.FUNCTION_MODELS[name](call, first)
         if name in ("shape", "ndim", "size") and len(call.arguments) == 1:
             return array_attribute(call.recorder, first, name)
         if name == "is_cuda_array":
@@ -171,15 +179,15 @@ def _call_array_library(call: Call) -> Value:
 def _compute_with_arrays(call: Call) -> Value:
     """Calls a function or a method that does arithmetic on arrays."""
     name = call.name
-    out = call.argument(None, "out")
-    if name in array_math.PRODUCTS:
+    out = call.keyword_argument("out")
+    if name in array_math.MATRIX_PRODUCTS:
         left, right = call.argument(0), call.argument(1)
         return array_math.multiply_matrices(call.recorder, left, right, call.argument(2, "out"))
     tables = (array_math.ELEMENTWISE, array_math.GIVING_FLOATS, array_math.GIVING_BOOLS)
     if any(name in table for table in tables):
         if any(isinstance(argument, Array) for argument in call.arguments):
             return array_math.elementwise(call.recorder, call.arguments, name, out)
-        return array_math.read_arguments(call)
+        return array_math.read_array_arguments(call)
     return call_unknown(call)
 
 
@@ -189,8 +197,9 @@ def call_unknown(call: Call) -> Value:
     It is taken to read its arrays and perhaps write them, unless it is a known reader, such as
     `sum`, or an assertion.
     """
-    if call.name in array_math.READERS or call.name.startswith("assert"):
-        return array_math.read_arguments(call)
+    if call.name in array_math.READ_ONLY_FUNCTIONS or call.name.startswith("assert"):
+        return array_math.read_array_arguments(call)
+    streams.record_possible_wait(call)
     give_to_unknown_code(call.recorder, [*call.arguments, *call.keywords.values()], may_write=True)
     return call.unknown()
 
@@ -198,12 +207,14 @@ def call_unknown(call: Call) -> Value:
 def convert_number(recorder: Recorder, element: ElementType, value: Value) -> Value:
     """Evaluates a cast such as `np.int32(value)`."""
     if isinstance(value, Array):
-        return array_copies.METHODS["astype"](Call(recorder, "astype", [value, element]), value)
+        return array_copies.METHOD_MODELS["astype"](
+            Call(recorder, "astype", [value, element]), value
+        )
     if "int" in element.name:
         return call_function(Call(recorder, "int", [value]))
     if "float" in element.name:
-        return compute(float, value, line=recorder.line)
-    return unknown_from([value], recorder.line)
+        return apply_to_numbers(float, value, line=recorder.line)
+    return unknown_result_of([value], recorder.line)
 
 
 def call_method(recorder: Recorder, name: str, arguments: list[Value], keywords: dict) -> Value:
@@ -218,23 +229,21 @@ def call_method(recorder: Recorder, name: str, arguments: list[Value], keywords:
     if isinstance(owner, ElementType) and name == "type":
         return convert_number(recorder, owner, call.argument(1))
     if isinstance(owner, Scalar) and name == "astype":
-        return convert_number(recorder, ElementType(element_of(call.argument(1))), owner)
+        return convert_number(recorder, ElementType(dtype_name_of(call.argument(1))), owner)
     if isinstance(owner, InputText) and name in ("split", "strip"):
         return owner
     if isinstance(owner, Unknown):
-        if name in _SYNCHRONISING_CALLS:
-            recorder.record(Synchronisation(recorder.line))
         result = call_unknown(call)
-        return unknown_from([owner, result], recorder.line)
+        return unknown_result_of([owner, result], recorder.line)
     if isinstance(owner, str) and name == "format":
-        return array_math.read_arguments(call)
+        return array_math.read_array_arguments(call)
     return containers.call_method(call)
 
 
 def _call_array_method(call: Call, array: Array) -> Value:
     recorder, name = call.recorder, call.name
-    if name in array_copies.METHODS:
-        return array_copies.METHODS[name](call, array)
+    if name in array_copies.METHOD_MODELS:
+        return array_copies.METHOD_MODELS[name](call, array)
     if name in ("new_zeros", "new_ones", "new_empty", "new_full"):
         return new_tensor(call)
     if name in ("size", "stride"):
@@ -284,18 +293,18 @@ def array_attribute(recorder: Recorder, array: Array, name: str) -> Value:
         case "nbytes":
             return bytes_of(array.sides, array.element) or unknown
         case "itemsize" if array.element:
-            return Scalar(ITEM_BYTES[array.element])
+            return Scalar(DTYPE_BYTES[array.element])
         case "strides" if array.element:
-            return _strides_of(array, Scalar(ITEM_BYTES[array.element])) or unknown
+            return _strides_of(array, Scalar(DTYPE_BYTES[array.element])) or unknown
         case "device" if memory is not Memory.EITHER:
             return "cuda" if memory is Memory.DEVICE else "cpu"
         case "is_cuda" if memory is not Memory.EITHER:
             return Scalar(memory is Memory.DEVICE)
         case "flags":
             flags = {f"{order.lower()}_contiguous": Scalar(array.order == order) for order in "CF"}
-            return Instance(Class("flags", {}, []), flags)
+            return Instance(Class("flags", attributes={}, field_names=[]), flags)
         case "flat" if array.order == "C":
-            return array_copies.METHODS["ravel"](Call(recorder, "ravel", [array]), array)
+            return array_copies.METHOD_MODELS["ravel"](Call(recorder, "ravel", [array]), array)
         # These expose the raw memory, so the accesses that follow cannot be seen.
         case "flat" | "ctypes" | "device_ctypes_pointer" | "gpu_data" | "__cuda_array_interface__":
             give_to_unknown_code(recorder, [array], may_write=True)

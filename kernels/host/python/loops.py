@@ -13,16 +13,16 @@ import ast
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..steps import Read, Step, Write
+from ..steps import Read, Rectangle, Step, Write
 from ..values import Scalar, Unknown
-from .arithmetic import unknown_from
-from .containers import items_of, known_truth
+from .arithmetic import unknown_result_of
+from .containers import known_items, known_truth
 from .expressions import subscript
 from .interpreter import Interpreter
 from .jumps import Break, Continue
-from .objects import LOOP_COUNTER, Array, Instance, List, Range, Value
+from .objects import LOOP_COUNTER_MARKER, Array, Instance, List, Range, Value
 from .statements import assign
-from .summaries import fingerprint, merged
+from .summaries import fingerprint, with_accesses_merged
 
 Loop = ast.For | ast.While
 
@@ -40,7 +40,7 @@ def run_for(interpreter: Interpreter, node: ast.For) -> None:
     try:
         if isinstance(iterable, Range):
             _run_counted(interpreter, node, iterable)
-        elif (items := items_of(iterable)) is not None:
+        elif (items := known_items(iterable)) is not None:
             _run_over_items(interpreter, node, items)
         else:
             _run_over_unknown(interpreter, node, iterable)
@@ -54,7 +54,7 @@ def _run_trip(interpreter: Interpreter, node: Loop) -> None:
         interpreter.run(node.body)
 
 
-def set_counter(interpreter: Interpreter, target: ast.expr, value: Scalar) -> None:
+def set_loop_counter(interpreter: Interpreter, target: ast.expr, value: Scalar) -> None:
     """Gives a loop's counter its value.
 
     Unlike other integer variables, a counter does not become a definition that the judge could
@@ -67,7 +67,7 @@ def set_counter(interpreter: Interpreter, target: ast.expr, value: Scalar) -> No
 def _as_varying(numbers: Range, position: int) -> Scalar:
     """Returns a counter's value on one trip, marked as standing for its values on all of them."""
     item = numbers.item(position)
-    return Scalar(item.value, item.definitions | numbers.length.definitions | {LOOP_COUNTER})
+    return Scalar(item.value, item.definitions | numbers.length.definitions | {LOOP_COUNTER_MARKER})
 
 
 def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> None:
@@ -76,21 +76,21 @@ def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> Non
     if count == 0:
         return
     uses_gpu = interpreter.program.may_use_gpu(node)
-    is_long = count * interpreter.enclosing_trips > _MAX_PLAIN_TRIPS
+    is_long = count * interpreter.trips_of_enclosing_loops > _MAX_PLAIN_TRIPS
     in_summarised_loop = interpreter.recorder.in_summarised_loop
     if not uses_gpu and (is_long or in_summarised_loop or _uses_arrays(interpreter, node)):
         _run_first_and_last(interpreter, node, numbers, len(interpreter.recorder.steps))
         return
 
     first_step = len(interpreter.recorder.steps)
-    outer_trips = interpreter.enclosing_trips
+    outer_trips = interpreter.trips_of_enclosing_loops
     if not uses_gpu:
-        interpreter.enclosing_trips *= count
+        interpreter.trips_of_enclosing_loops *= count
     trips = _Trips(interpreter, node)
     try:
         position = 0
         while position < count:
-            set_counter(interpreter, node.target, numbers.item(position))
+            set_loop_counter(interpreter, node.target, numbers.item(position))
             trips.run_one()
             position += 1
             if position == _TRIPS_TO_WATCH and _only_stores(
@@ -105,12 +105,12 @@ def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> Non
                 trips.forget_changes()
                 position = count - 1
     finally:
-        interpreter.enclosing_trips = outer_trips
+        interpreter.trips_of_enclosing_loops = outer_trips
 
 
 def _only_stores(steps: list[Step]) -> bool:
     """Returns whether some steps store to arrays, and otherwise only read them."""
-    kinds = {type(step) for step in steps}
+    kinds = {type(step) for step in steps if not isinstance(step, Rectangle)}
     return Write in kinds and kinds <= {Write, Read}
 
 
@@ -119,7 +119,7 @@ def _run_first_and_last(
 ) -> None:
     with _summarising(interpreter, node, first_step):
         for position in sorted({0, int(numbers.length.value) - 1}):
-            set_counter(interpreter, node.target, _as_varying(numbers, position))
+            set_loop_counter(interpreter, node.target, _as_varying(numbers, position))
             _run_trip(interpreter, node)
             _forget_assigned(interpreter, node)
 
@@ -136,7 +136,7 @@ def _run_over_items(interpreter: Interpreter, node: ast.For, items: list[Value])
 
 def _has_override(interpreter: Interpreter, name: str) -> bool:
     """Returns whether a variable of the current scope has an override."""
-    return interpreter.scope.key_of(name) in interpreter.recorder.overrides
+    return interpreter.scope.definition_key_of(name) in interpreter.recorder.definition_overrides
 
 
 def stand_in_item(interpreter: Interpreter, iterable: Value) -> Value:
@@ -146,7 +146,7 @@ def stand_in_item(interpreter: Interpreter, iterable: Value) -> Value:
         return subscript(interpreter, iterable, recorder.unknown())
     if isinstance(iterable, List) and iterable.items and not isinstance(iterable.items[0], Scalar):
         return iterable.items[0]
-    return unknown_from([iterable], recorder.line)
+    return unknown_result_of([iterable], recorder.line)
 
 
 def _run_over_unknown(interpreter: Interpreter, node: ast.For, iterable: Value) -> None:
@@ -179,7 +179,7 @@ def _run_while_trips(interpreter: Interpreter, node: ast.While) -> None:
     program = interpreter.program
     uses_gpu = program.may_use_gpu(node)
     changing = set(program.assigned_names(node))
-    tested_variables = [name for name in program.names_in(node.test) if name in changing]
+    tested_variables = [name for name in program.names_read_in(node.test) if name in changing]
     if uses_gpu and any(_has_override(interpreter, name) for name in tested_variables):
         _run_trip(interpreter, node)  # it steps through sizes, and an override picks one of them
         return
@@ -197,10 +197,12 @@ def _run_while_trips(interpreter: Interpreter, node: ast.While) -> None:
         if goes_on is None or goes_through_arrays or is_long:
             _run_unknown_trips(interpreter, node)
             return
-        skipped_breaks = interpreter.skipped_breaks
+        skipped_break_count = interpreter.skipped_break_count
         trips.run_one()
         # In `while True:`, a `break` under an unknown condition is the only way out.
-        may_have_left = interpreter.skipped_breaks > skipped_breaks and not tested_variables
+        may_have_left = (
+            interpreter.skipped_break_count > skipped_break_count and not tested_variables
+        )
         if may_have_left or trips.are_repeating(needs_steps=True):
             trips.forget_changes()
             return
@@ -224,8 +226,8 @@ class _Trips:
         self.values_before = {name: variables[name] for name in names if name in variables}
         first_step = len(steps)
         _run_trip(interpreter, self.node)
-        interpreter.recorder.count_work(len(steps) - first_step)
-        interpreter.recorder.count_copying(len(names))
+        interpreter.recorder.spend_work_budget(len(steps) - first_step)
+        interpreter.recorder.spend_budget_on_copying(len(names))
         trip_steps = fingerprint(steps[first_step:])
         self.repeats = self.repeats + 1 if trip_steps == self.last_steps else 0
         self.last_steps = trip_steps
@@ -285,7 +287,7 @@ def _summarising(interpreter: Interpreter, node: Loop, first_step: int) -> Itera
     finally:
         recorder.in_summarised_loop = was_in_summarised_loop
         if not was_in_summarised_loop:
-            recorder.steps[first_step:] = merged(recorder.steps[first_step:])
+            recorder.steps[first_step:] = with_accesses_merged(recorder.steps[first_step:])
         _forget_assigned(interpreter, node)
 
 
@@ -293,7 +295,7 @@ def _forget_assigned(interpreter: Interpreter, node: Loop) -> None:
     """Makes the numbers that a loop assigns unknown."""
     variables = interpreter.scope.variables
     names = interpreter.program.assigned_names(node)
-    interpreter.recorder.count_copying(len(names))
+    interpreter.recorder.spend_budget_on_copying(len(names))
     for name in names:
         if isinstance(variables.get(name), Scalar | tuple | str):
             variables[name] = Unknown(node.lineno, name)

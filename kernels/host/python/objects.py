@@ -1,10 +1,11 @@
 """The kinds of value that interpreted Python host code computes with.
 
-A string, None and a tuple of values stand for themselves. Every number is a `Scalar`.
+A string, None and a tuple of values stand for themselves.
 
 A known number is a `Scalar`, and an `Unknown` is a value that only running the program would tell.
 Those two classes are shared with the C++ interpreter, in ../values.py. "The text" is the user's
-program. A *side* of an array is the length of one of its axes.
+program. A *side* of an array is the length of one of its axes. A `Definition` is a named integer of
+the program, and a `Scalar` remembers those that it was computed from.
 """
 
 import ast
@@ -20,7 +21,7 @@ Order = Literal["C", "F", "strided"]  # row-major, column-major, or a view with 
 # A *summarised* loop runs only its first and last trips. Its counter carries this marker among its
 # definitions, and so does every number computed from the counter. The marker shows that the number
 # has other values on the trips that were skipped.
-LOOP_COUNTER = Definition("loop counter", "loop counter", line=0, value=0)
+LOOP_COUNTER_MARKER = Definition("loop counter", "loop counter", line=0, value=0)
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,13 @@ class InputText(Unknown):
     `int` turns it into an integer whose value the judge may choose.
     """
 
-    are_integers: bool = False  # its words have been converted, by `map(int, text.split())`
+    is_parsed_to_integers: bool = (
+        False  # its words have been converted, by `map(int, text.split())`
+    )
 
 
 @dataclass(frozen=True)
-class Flag(Unknown):
+class CommandLineFlag(Unknown):
     """A switch of the command line, such as `--verbose`.
 
     It is taken to have its default, unless the code that it guards may launch a kernel.
@@ -79,7 +82,7 @@ class ElementType:
 class LibraryName:
     """A module, or something in one, such as "numpy.zeros". A built-in has no dot."""
 
-    path: str
+    dotted_name: str
 
 
 @dataclass(frozen=True)
@@ -110,18 +113,18 @@ class Slice:
 
 @dataclass(eq=False)
 class List:
-    """A list. One that is long, or was changed by code that may not run, is not complete."""
+    """A list. One that is long, or was changed by code that may not run, lacks some items."""
 
-    items: list[Value]  # if the list is not complete, these are only examples of its items
-    is_complete: bool = True
+    items: list[Value]  # unless `has_all_items`, these are only examples of its items
+    has_all_items: bool = True
     length: Scalar | None = None  # set if it was computed, as in `[0] * n`
-    is_uniform: bool = False  # the items that are left out only repeat the examples
+    omitted_items_repeat: bool = False  # those left out only repeat the ones in `items`
 
     def forget_items(self) -> None:
-        self.is_complete = self.is_uniform = False
+        self.has_all_items = self.omitted_items_repeat = False
 
 
-class Entry(NamedTuple):
+class DictEntry(NamedTuple):
     """One item of a dictionary."""
 
     key: Value
@@ -132,8 +135,8 @@ class Entry(NamedTuple):
 class Dict:
     """A dictionary. `entries` is indexed by a hashable form of each key, such as 3 for a Scalar."""
 
-    entries: dict[object, Entry] = field(default_factory=dict)
-    is_complete: bool = True
+    entries: dict[object, DictEntry] = field(default_factory=dict)
+    has_all_items: bool = True
 
 
 @dataclass(eq=False)
@@ -145,8 +148,8 @@ class Scope:
     parent: "Scope | None" = None
     variables: dict[str, Value] = field(default_factory=dict)
     # The scope that each name declared `global` or `nonlocal` belongs to.
-    outer_names: dict[str, "Scope"] = field(default_factory=dict)
-    may_have_returned: bool = False  # a `return` under an unknown condition was passed over
+    scope_of_outer_name: dict[str, "Scope"] = field(default_factory=dict)
+    has_skipped_return: bool = False  # a `return` under an unknown condition was passed over
 
     def scope_holding(self, name: str) -> "Scope | None":
         """Returns the innermost scope, from this one outwards, in which `name` has a value."""
@@ -155,7 +158,7 @@ class Scope:
             scope = scope.parent
         return scope
 
-    def key_of(self, name: str) -> str:
+    def definition_key_of(self, name: str) -> str:
         """Returns the key, such as "main.rows", that names a variable's definition in any run."""
         return f"{self.name}.{name}" if self.name else name
 
@@ -181,7 +184,7 @@ class Class:
 
     name: str
     attributes: dict[str, Value]
-    fields: list[str]  # the annotated names, which are the parameters of a dataclass
+    field_names: list[str]  # the annotated names, which are the parameters of a dataclass
     base: "Class | None" = None
 
 
@@ -210,6 +213,7 @@ class ConfiguredKernel:
     grid: Value
     block: Value
     shared_bytes: Value
+    stream: Value = None
 
 
 def is_integer(value: Value) -> bool:
@@ -219,4 +223,4 @@ def is_integer(value: Value) -> bool:
 
 def varies_in_loop(value: Value) -> bool:
     """Returns whether a value is a number computed from the counter of a summarised loop."""
-    return isinstance(value, Scalar) and LOOP_COUNTER in value.definitions
+    return isinstance(value, Scalar) and LOOP_COUNTER_MARKER in value.definitions

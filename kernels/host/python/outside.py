@@ -12,7 +12,7 @@ from enum import Enum, auto
 
 from ..values import Scalar
 from .arrays import array_from_outside
-from .library import path_of_unbound
+from .library import library_name_of_unbound
 from .objects import Scope, Value
 from .program import Program, all_parameters, last_identifier
 from .recorder import Recorder
@@ -63,16 +63,16 @@ def value_from_outside(
         return array_from_outside(recorder, key, name, is_flat)
     is_parameter = isinstance(owner, ast.FunctionDef)
     if is_parameter and uses == {Use.INTEGER} and name.lower() not in _FLOAT_PARAMETERS:
-        return recorder.integer_from_outside(key, name)
+        return recorder.define_input_integer(key, name)
     return recorder.unknown(name)
 
 
-def from_user(constant: object, recorder: Recorder) -> Value:
+def value_of_user_constant(constant: object, recorder: Recorder) -> Value:
     """Converts a value that the user gave for a name."""
     if isinstance(constant, int | float):
         return Scalar(constant)
     if isinstance(constant, tuple | list):
-        return tuple(from_user(item, recorder) for item in constant)
+        return tuple(value_of_user_constant(item, recorder) for item in constant)
     return constant if isinstance(constant, str) else recorder.unknown()
 
 
@@ -95,7 +95,7 @@ def _uses_of(program: Program, owner: ast.AST, name: str, depth: int = 0) -> set
 
 def _nodes_that_see(program: Program, owner: ast.AST) -> list[ast.AST]:
     """Returns the nodes that can use a name of `owner`. For the module, that is all host code."""
-    return program.host_nodes if owner is program.module else program.nodes_in(owner)
+    return program.nodes_outside_kernels if owner is program.module else program.nodes_in(owner)
 
 
 def _nodes_by_name(program: Program, owner: ast.AST) -> dict[str, list[ast.AST]]:
@@ -248,14 +248,14 @@ def _functions_called(program: Program, call: ast.Call) -> list[ast.FunctionDef]
         return []
     is_launch = isinstance(callee, ast.Subscript | ast.Call)
     name = last_identifier(callee.value if isinstance(callee, ast.Subscript) else callee)
-    candidates = program.code_by_name.get(name, [])
+    candidates = program.code_bound_to_name.get(name, [])
     functions = [code for code in candidates if isinstance(code, ast.FunctionDef)]
     if functions or not (is_launch or candidates):
         return functions
     # The callee is a variable or an expression, so it may be any kernel with this many parameters.
     return [
         kernel
-        for kernel in program.kernel_names
+        for kernel in program.kernel_name_by_node
         if isinstance(kernel, ast.FunctionDef) and len(kernel.args.args) == len(call.args)
     ]
 
@@ -285,7 +285,7 @@ def _undefined_names(program: Program) -> set[str]:
     The set includes "*" if names may come from somewhere unseen, as after `import *`.
     """
     read, bound = set(), set()
-    for node in program.host_nodes:
+    for node in program.nodes_outside_kernels:
         match node:
             case ast.Name(name, ast.Load()):
                 read.add(name)
@@ -299,4 +299,4 @@ def _undefined_names(program: Program) -> set[str]:
                 bound.add(name)
     if not bound & {"cuda", "numba", "nb", "jit"}:
         read.add("*")  # it never imports Numba, so it is a fragment of a larger program
-    return {name for name in read - bound if path_of_unbound(name, []) is None}
+    return {name for name in read - bound if library_name_of_unbound(name, []) is None}

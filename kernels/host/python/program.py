@@ -48,8 +48,9 @@ class Program:
 
     def __init__(self, module: ast.Module) -> None:
         self.module = module
+        # This `Scope` records what the module's names mean, so that `cuda.jit` is recognised.
         kernels = kernels_in(module, Scope({}).read(module.body))
-        self.kernel_names: dict[ast.AST, str] = {
+        self.kernel_name_by_node: dict[ast.AST, str] = {
             kernel.node: name for name, kernel in kernels.items()
         }
         self._facts: dict[tuple[object, ...], Any] = {}
@@ -69,39 +70,45 @@ class Program:
         return self.cached(("nodes", owner), lambda: [owner, *nodes_in_scope.__wrapped__(owner)])
 
     @cached_property
-    def owners(self) -> dict[ast.FunctionDef, ast.AST]:
+    def enclosing_node_of(self) -> dict[ast.FunctionDef, ast.AST]:
         """Every function, with the module, class or function that it is defined in."""
-        owners: dict[ast.FunctionDef, ast.AST] = {}
+        enclosing_node_of: dict[ast.FunctionDef, ast.AST] = {}
         scopes: list[ast.AST] = [self.module]
         # The list grows as functions are found. Each scope's first node is the scope itself.
         for scope in scopes:
             for node in self.nodes_in(scope)[1:]:
                 if isinstance(node, ast.ClassDef):
-                    owners |= {f: node for f in node.body if isinstance(f, ast.FunctionDef)}
+                    enclosing_node_of |= {
+                        f: node for f in node.body if isinstance(f, ast.FunctionDef)
+                    }
                 elif isinstance(node, ast.FunctionDef):
-                    owners.setdefault(node, scope)
+                    enclosing_node_of.setdefault(node, scope)
                     scopes.append(node)
-        return owners
+        return enclosing_node_of
 
     @cached_property
     def host_functions(self) -> list[ast.FunctionDef]:
-        return [function for function in self.owners if function not in self.kernel_names]
+        return [
+            function
+            for function in self.enclosing_node_of
+            if function not in self.kernel_name_by_node
+        ]
 
     @cached_property
-    def host_nodes(self) -> list[ast.AST]:
+    def nodes_outside_kernels(self) -> list[ast.AST]:
         """All the nodes outside the kernels."""
         scopes: list[ast.AST] = [self.module, *self.host_functions]
         return [node for scope in scopes for node in self.nodes_in(scope)]
 
     @cached_property
-    def code_by_name(self) -> dict[str, list[ast.AST]]:
+    def code_bound_to_name(self) -> dict[str, list[ast.AST]]:
         """The code that each name may stand for, in any scope: functions and assigned values."""
-        code_by_name: dict[str, list[ast.AST]] = {}
-        for function, owner in self.owners.items():
-            code_by_name.setdefault(function.name, []).append(function)
+        code_bound_to_name: dict[str, list[ast.AST]] = {}
+        for function, owner in self.enclosing_node_of.items():
+            code_bound_to_name.setdefault(function.name, []).append(function)
             if isinstance(owner, ast.ClassDef) and function.name in ("__init__", "__call__"):
-                code_by_name.setdefault(owner.name, []).append(function)
-        for node in self.host_nodes:
+                code_bound_to_name.setdefault(owner.name, []).append(function)
+        for node in self.nodes_outside_kernels:
             if isinstance(node, ast.Assign):
                 targets, value = node.targets, node.value
             elif isinstance(node, ast.For):
@@ -111,28 +118,28 @@ class Program:
             for target in targets:
                 for part in getattr(target, "elts", [target]):  # `a, b = ...` has two parts
                     name = last_identifier(part.value if isinstance(part, ast.Subscript) else part)
-                    code_by_name.setdefault(name, []).append(value)
-        code_by_name.pop("", None)
-        return code_by_name
+                    code_bound_to_name.setdefault(name, []).append(value)
+        code_bound_to_name.pop("", None)
+        return code_bound_to_name
 
-    def reachable(self, start: ast.AST) -> list[ast.AST]:
+    def code_reachable_from(self, start: ast.AST) -> list[ast.AST]:
         """Returns `start` and all the code that its names may stand for, directly or indirectly."""
 
         def work_out() -> list[ast.AST]:
             reached = [start]
             seen_names = set()
             for code in reached:
-                if code in self.kernel_names:
+                if code in self.kernel_name_by_node:
                     continue
-                for name in self.names_in(code):
+                for name in self.names_read_in(code):
                     if name not in seen_names:
                         seen_names.add(name)
-                        reached += self.code_by_name.get(name, ())
+                        reached += self.code_bound_to_name.get(name, ())
             return reached
 
         return self.cached(("reachable", start), work_out)
 
-    def names_in(self, owner: ast.AST) -> list[str]:
+    def names_read_in(self, owner: ast.AST) -> list[str]:
         """Returns the names and attributes that some code reads, in the order of the text."""
 
         def work_out() -> list[str]:
@@ -192,9 +199,12 @@ class Program:
         """Returns the names of the functions that may come to a launch or to some library calls."""
         callers: dict[str, list[str]] = {}
         pending = []
-        for name, candidates in self.code_by_name.items():
+        for name, candidates in self.code_bound_to_name.items():
             for code in candidates:
-                if isinstance(code, ast.FunctionDef | ast.Lambda) and code not in self.kernel_names:
+                if (
+                    isinstance(code, ast.FunctionDef | ast.Lambda)
+                    and code not in self.kernel_name_by_node
+                ):
                     for callee in self._names_called(code):
                         callers.setdefault(callee, []).append(name)
                     if self._reaches_directly(code, library_calls):
@@ -234,9 +244,11 @@ class Program:
     @cached_property
     def _kernels_and_variables(self) -> set[str]:
         names = {p.arg for function in self.host_functions for p in all_parameters(function)}
-        for name, candidates in self.code_by_name.items():
+        for name, candidates in self.code_bound_to_name.items():
             for code in candidates:
-                if code in self.kernel_names or not isinstance(code, ast.FunctionDef | ast.Lambda):
+                if code in self.kernel_name_by_node or not isinstance(
+                    code, ast.FunctionDef | ast.Lambda
+                ):
                     names.add(name)
         return names
 
@@ -263,7 +275,7 @@ class Program:
 
         return self.cached(("sides", scope), work_out)
 
-    def shape_variables_of_helper(self, function: ast.FunctionDef | ast.Lambda) -> set[str]:
+    def shape_variables_if_array_helper(self, function: ast.FunctionDef | ast.Lambda) -> set[str]:
         """Returns the variables that give an array's shape in a helper like `random_matrix`.
 
         A helper is a function that launches nothing and is called from several places. For any
@@ -276,9 +288,11 @@ class Program:
 
     @cached_property
     def _call_counts(self) -> Counter[str]:
-        return Counter(last_identifier(n.func) for n in self.host_nodes if isinstance(n, ast.Call))
+        return Counter(
+            last_identifier(n.func) for n in self.nodes_outside_kernels if isinstance(n, ast.Call)
+        )
 
-    def while_counters(self, scope: ast.AST) -> set[str]:
+    def while_loop_counters(self, scope: ast.AST) -> set[str]:
         """Returns the variables that a `while` in a function tests, and adds to or takes from."""
 
         def work_out() -> set[str]:
@@ -294,7 +308,7 @@ class Program:
                                 [ast.Name(name)], ast.BinOp(ast.Name(same), ast.Add() | ast.Sub())
                             ) if name == same:
                                 counters.add(name)
-                    tested.update(self.names_in(loop.test))
+                    tested.update(self.names_read_in(loop.test))
             return counters & tested
 
         return self.cached(("counters", scope), work_out)

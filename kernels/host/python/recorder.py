@@ -36,37 +36,40 @@ class Recorder:
     """The record of one run. `overrides` maps definitions' keys to the judge's values for them."""
 
     def __init__(self, overrides: Mapping[str, int]) -> None:
-        self.overrides = overrides
+        self.definition_overrides = overrides
         self.steps: list[Step] = []
-        self.parameters: list[Buffer] = []  # the arrays that came from outside the program
+        self.caller_buffers: list[Buffer] = []  # the arrays that came from outside the program
         self.definitions: dict[str, Definition] = {}  # only the first with each key
         self.line = 0  # of the statement that is running
         self.work = 0
         self.has_launched = False
-        self.literals: dict[int, Scalar] = {}  # the integers written in the statement, by `id`
+        self.statement_literals: dict[
+            int, Scalar
+        ] = {}  # the integers written in the statement, by `id`
         # The running code is in a loop of which only the first and last trips are run.
         self.in_summarised_loop = False
         self.under_unknown_condition = False  # the real program may skip the running code
+        self.streams_made = 0  # counts calls of `cuda.stream`, to give each stream a name
         self.inputs_read = 0  # counts calls of `input` and files read, to give each a key
-        self.column_major: set[Buffer] = set()  # the buffers of column-major arrays
+        self.column_major_buffers: set[Buffer] = set()  # the buffers of column-major arrays
         # The buffers filled with made-up data, as by `np.random.rand`, and not from other arrays.
-        self.generated_buffers: set[Buffer] = set()
+        self.made_up_data_buffers: set[Buffer] = set()
         self.copied_from: dict[Buffer, Buffer] = {}  # maps a copy to the buffer it was made from
         # Equal definitions are made one object, so comparing two never descends into their parents.
         self._interned: dict[Definition, Definition] = {}
 
-    def count_work(self, work: int) -> None:
+    def spend_work_budget(self, work: int) -> None:
         """Adds to the work done, and ends the run if that exceeds MAX_WORK."""
         self.work += work
         if self.work > MAX_WORK:
             raise TooMuchWork
 
-    def count_copying(self, item_count: int) -> None:
+    def spend_budget_on_copying(self, item_count: int) -> None:
         """Counts the work of copying the items of a list or a dictionary."""
-        self.count_work(item_count // _ITEMS_COPIED_PER_WORK)
+        self.spend_work_budget(item_count // _ITEMS_COPIED_PER_WORK)
 
     def record(self, step: Step) -> None:
-        self.count_work(_WORK_OF_A_STEP)
+        self.spend_work_budget(_WORK_OF_A_STEP)
         self.steps.append(step)
 
     def unknown(self, what: str = "") -> Unknown:
@@ -76,20 +79,20 @@ class Recorder:
         """Ends the run, because the real program would certainly raise an error at this line."""
         raise RunEnded(Ending.CRASHED, self.line, reason)
 
-    def define(self, key: str, name: str, value: Value) -> Value:
+    def define_if_integer(self, key: str, name: str, value: Value) -> Value:
         """Returns what a variable holds once it is given `value`. An integer gets a definition."""
         if not is_integer(value) or varies_in_loop(value):
             return value
         # Hashing a number's definitions takes time too: about one unit of work for four of them.
-        self.count_work(len(value.definitions) // 4)
+        self.spend_work_budget(len(value.definitions) // 4)
         if any(parent.key == key for parent in value.definitions):  # as in `n = n + 15`
             return value
-        number = self.overrides.get(key, value.value)
+        number = self.definition_overrides.get(key, value.value)
         return self._scalar_of(Definition(key, name, self.line, number, parents=value.definitions))
 
-    def integer_from_outside(self, key: str, name: str) -> Scalar:
+    def define_input_integer(self, key: str, name: str) -> Scalar:
         """Returns an integer that the program takes from outside: its override, or OPEN_VALUE."""
-        number = self.overrides.get(key, OPEN_VALUE)
+        number = self.definition_overrides.get(key, OPEN_VALUE)
         return self._scalar_of(Definition(key, name, self.line, number, is_open=True))
 
     def define_if_literal(self, value: Value) -> Value:
@@ -98,11 +101,11 @@ class Recorder:
         A literal, such as the 300 in `np.zeros(300)`, becomes a definition so that it can be
         overridden.
         """
-        if id(value) in self.literals and value.value > 0:
+        if id(value) in self.statement_literals and value.value > 0:
             return self.define_literal(value.value)
         return value
 
-    def define_literals(self, value: Value) -> Value:
+    def define_literal_sizes(self, value: Value) -> Value:
         """Applies `define_if_literal` to a number, or to each number of a tuple."""
         if isinstance(value, tuple):
             return tuple(map(self.define_if_literal, value))
@@ -110,7 +113,7 @@ class Recorder:
 
     def define_literal(self, number: int) -> Scalar:
         """Returns a literal size as a definition. All uses of one number share that definition."""
-        return self.define(f"literal {number}", str(number), Scalar(number))
+        return self.define_if_integer(f"literal {number}", str(number), Scalar(number))
 
     def _scalar_of(self, definition: Definition) -> Scalar:
         definition = self._interned.setdefault(definition, definition)
@@ -119,9 +122,9 @@ class Recorder:
 
     def is_overridden(self, number: Scalar) -> bool:
         """Returns whether a number was computed from a definition that has an override."""
-        return any(definition.key in self.overrides for definition in number.definitions)
+        return any(definition.key in self.definition_overrides for definition in number.definitions)
 
-    def are_comparable(self, first: Scalar, second: Scalar) -> bool:
+    def mismatch_is_programs_fault(self, first: Scalar, second: Scalar) -> bool:
         """Returns whether a difference between two sizes would be the program's own fault.
 
         It would not be if either size depends on an integer from outside whose value we made up.
@@ -131,12 +134,12 @@ class Recorder:
         if self.is_overridden(first) != self.is_overridden(second):
             return False
         return not any(
-            definition.is_open and definition.key not in self.overrides
+            definition.is_open and definition.key not in self.definition_overrides
             for definition in first.definitions | second.definitions
         )
 
     def certainly_differ(self, first: Scalar, second: Scalar) -> bool:
-        return first.value != second.value and self.are_comparable(first, second)
+        return first.value != second.value and self.mismatch_is_programs_fault(first, second)
 
 
 @dataclass
@@ -145,18 +148,18 @@ class Call:
 
     recorder: Recorder
     # The callee's dotted name, such as "numpy.random.rand". For a method it is only the last part.
-    path: str
+    dotted_name: str
     arguments: list[Value]  # a method's object is the first
     keywords: dict[str, Value] = field(default_factory=dict)
     has_unknown_arguments: bool = False  # there may be more, from a `*` of something unknown
 
     @property
     def name(self) -> str:
-        return self.path.rpartition(".")[2]
+        return self.dotted_name.rpartition(".")[2]
 
     @property
     def library(self) -> str:
-        return self.path.partition(".")[0]
+        return self.dotted_name.partition(".")[0]
 
     def argument(self, position: int | None, *keywords: str) -> Value:
         """Returns the argument at a position or under one of some keywords, or else None."""
@@ -166,6 +169,10 @@ class Call:
             if keyword in self.keywords:
                 return self.keywords[keyword]
         return None
+
+    def keyword_argument(self, *keywords: str) -> Value:
+        """Returns the argument under one of some keywords, or else None."""
+        return self.argument(None, *keywords)
 
     def unknown(self) -> Unknown:
         return self.recorder.unknown(f"{self.name}()")

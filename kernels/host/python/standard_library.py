@@ -16,12 +16,12 @@ from typing import Any
 
 from ..steps import Ending
 from ..values import Scalar
-from .arithmetic import OPERATORS, ceil_div, compute, product
-from .array_math import read_arguments
+from .arithmetic import OPERATORS, apply_to_numbers, ceil_div, product
+from .array_math import read_array_arguments
 from .containers import (
     MAX_ITEMS,
     add_entry,
-    items_of,
+    known_items,
     known_truth,
     length_of,
     make_list,
@@ -30,8 +30,8 @@ from .containers import (
 from .objects import (
     Array,
     Class,
+    CommandLineFlag,
     Dict,
-    Flag,
     InputText,
     Instance,
     LibraryName,
@@ -45,8 +45,8 @@ from .recorder import Call, RunEnded
 
 _MAX_DIGITS = 30  # of a number in a string, or of the places to round to
 # The classes of an `argparse` parser, and of the object that `parse_args` returns.
-ARGUMENT_PARSER = Class("ArgumentParser", {}, [])
-_NAMESPACE = Class("args", {}, [])
+ARGUMENT_PARSER = Class("ArgumentParser", attributes={}, field_names=[])
+_NAMESPACE = Class("args", attributes={}, field_names=[])
 
 
 def _round(number: Any, places: int | None = None) -> Any:
@@ -69,10 +69,10 @@ NUMERIC_FUNCTIONS: dict[str, Callable[..., Any]] = {
 def _int(call: Call) -> Value:
     value = call.argument(0)
     if isinstance(value, InputText):
-        return call.recorder.integer_from_outside(value.what, value.what)
+        return call.recorder.define_input_integer(value.what, value.what)
     if isinstance(value, str) and value.isdecimal() and len(value) <= _MAX_DIGITS:
         return Scalar(int(value))
-    return compute(int, value, line=call.recorder.line)
+    return apply_to_numbers(int, value, line=call.recorder.line)
 
 
 def _input(call: Call) -> Value:
@@ -91,7 +91,7 @@ def _range(call: Call) -> Value:
     numbers = make_range(bounds[0], bounds[1], bounds[2], call.recorder.line)
     if isinstance(numbers, Range) and numbers.length.value <= MAX_ITEMS:
         # Listing the range's items later is not counted as work, so a small share is counted now.
-        call.recorder.count_work(int(numbers.length.value) // 16)
+        call.recorder.spend_work_budget(int(numbers.length.value) // 16)
     return numbers
 
 
@@ -99,28 +99,28 @@ def _reduction(function: Callable[..., Any]) -> Callable[[Call], Value]:
     """Returns the model of a function of one sequence of numbers, or of several numbers."""
 
     def model(call: Call) -> Value:
-        numbers = items_of(call.arguments[0]) if len(call.arguments) == 1 else call.arguments
+        numbers = known_items(call.arguments[0]) if len(call.arguments) == 1 else call.arguments
         if not numbers or call.keywords or not all(isinstance(n, Scalar) for n in numbers):
-            return read_arguments(call)
-        call.recorder.count_work(len(numbers))
-        return compute(lambda *values: function(values), *numbers, line=call.recorder.line)
+            return read_array_arguments(call)
+        call.recorder.spend_work_budget(len(numbers))
+        return apply_to_numbers(lambda *values: function(values), *numbers, line=call.recorder.line)
 
     return model
 
 
 def _prod(call: Call) -> Value:
-    factors = items_of(call.argument(0))
-    return read_arguments(call) if factors is None else product(factors)
+    factors = known_items(call.argument(0))
+    return read_array_arguments(call) if factors is None else product(factors)
 
 
 def _pow(call: Call) -> Value:
     function = math.pow if call.library == "math" else OPERATORS[ast.Pow]
-    return compute(function, *call.arguments, line=call.recorder.line)
+    return apply_to_numbers(function, *call.arguments, line=call.recorder.line)
 
 
 def _divmod(call: Call) -> Value:
     return tuple(
-        compute(function, *call.arguments, line=call.recorder.line)
+        apply_to_numbers(function, *call.arguments, line=call.recorder.line)
         for function in (operator.floordiv, operator.mod)
     )
 
@@ -130,15 +130,15 @@ def _sequence(call: Call) -> Value:
     source = call.argument(0) if call.arguments else ()
     if isinstance(source, InputText) or (call.name == "list" and isinstance(source, Range)):
         return source
-    items = items_of(source)
+    items = known_items(source)
     if items is None:
-        return read_arguments(call)
-    call.recorder.count_work(len(items))
+        return read_array_arguments(call)
+    call.recorder.spend_work_budget(len(items))
     if call.name == "reversed":
         items.reverse()
     elif call.name == "sorted":
         if call.keywords or not all(isinstance(item, Scalar) for item in items):
-            return List(items, is_complete=False)
+            return List(items, has_all_items=False)
         items.sort(key=lambda item: item.value)
     return tuple(items) if call.name == "tuple" else List(items)
 
@@ -148,33 +148,37 @@ def _combine(call: Call) -> Value:
     sources = call.arguments[:1] if call.name == "enumerate" else call.arguments
     sequences = []
     for source in sources:
-        items = items_of(source)
+        items = known_items(source)
         # A range whose length comes from a definition may be as long as a matrix. It is not listed,
         # so that the cost of a run does not grow with the sizes.
         if items is None or (isinstance(source, Range) and source.length.definitions):
-            return read_arguments(call)
-        call.recorder.count_work(len(items))
+            return read_array_arguments(call)
+        call.recorder.spend_work_budget(len(items))
         sequences.append(items)
     if call.name == "enumerate":
         start = call.argument(1, "start") or Scalar(0)
         count = len(sequences[0]) if sequences else 0
-        sequences.insert(0, [compute(operator.add, start, Scalar(n)) for n in range(count)])
+        sequences.insert(
+            0, [apply_to_numbers(operator.add, start, Scalar(n)) for n in range(count)]
+        )
     if call.name != "product":
         return List(list(zip(*sequences, strict=False)))
     if call.keywords:
         return call.unknown()
     combinations = list(itertools.islice(itertools.product(*sequences), MAX_ITEMS + 1))
-    call.recorder.count_work(len(combinations) * len(sequences))
+    call.recorder.spend_work_budget(len(combinations) * len(sequences))
     return make_list(list(combinations))
 
 
 def _dict(call: Call) -> Value:
     source = call.argument(0)
-    result = Dict(is_complete=source is None)
+    result = Dict(has_all_items=source is None)
     if isinstance(source, Dict):
-        result = Dict(dict(source.entries), source.is_complete)
+        result = Dict(dict(source.entries), source.has_all_items)
     for key, value in call.keywords.items():
-        add_entry(call.recorder, result, key, call.recorder.define(f"[{key!r}]", key, value))
+        add_entry(
+            call.recorder, result, key, call.recorder.define_if_integer(f"[{key!r}]", key, value)
+        )
     return result
 
 
@@ -193,7 +197,7 @@ def _isinstance(call: Call) -> Value:
         python_type = type(value.value) if isinstance(value, Scalar) else type(value)
         if LibraryName(python_type.__name__.lower()) in kinds:
             return Scalar(True)
-        if all("." not in kind.path for kind in kinds):
+        if all("." not in kind.dotted_name for kind in kinds):
             return Scalar(False)
     return call.unknown()
 
@@ -219,7 +223,7 @@ def _partial(call: Call) -> Value:
 
 def _namespace(call: Call) -> Value:
     attributes = {
-        name: call.recorder.define(f"{_NAMESPACE.name}.{name}", name, value)
+        name: call.recorder.define_if_integer(f"{_NAMESPACE.name}.{name}", name, value)
         for name, value in call.keywords.items()
     }
     return Instance(_NAMESPACE, attributes)
@@ -227,9 +231,9 @@ def _namespace(call: Call) -> Value:
 
 def _named_tuple(call: Call) -> Value:
     name, fields = call.argument(0), call.argument(1)
-    names = fields.replace(",", " ").split() if isinstance(fields, str) else items_of(fields)
+    names = fields.replace(",", " ").split() if isinstance(fields, str) else known_items(fields)
     if isinstance(name, str) and names and all(isinstance(field, str) for field in names):
-        return Class(name, {}, names)
+        return Class(name, attributes={}, field_names=names)
     return call.unknown()
 
 
@@ -239,7 +243,7 @@ def call_parser_method(call: Call) -> Value:
     if call.name == "add_argument":
         flags = [flag for flag in call.arguments[1:] if isinstance(flag, str)]
         long_flags = [flag for flag in flags if flag.startswith("--")]
-        name = call.argument(None, "dest") or next(iter(long_flags + flags), None)
+        name = call.keyword_argument("dest") or next(iter(long_flags + flags), None)
         if isinstance(name, str):
             name = name.lstrip("-").replace("-", "_")
             parser.attributes[name] = _value_of_option(call, name)
@@ -257,23 +261,23 @@ def call_parser_method(call: Call) -> Value:
 def _value_of_option(call: Call, name: str) -> Value:
     """Returns the value of the option that `add_argument` adds: its default, if it has one."""
     key = f"{_NAMESPACE.name}.{name}"
-    default = call.argument(None, "default")
-    is_of_integers = call.argument(None, "type") == LibraryName("int")
+    default = call.keyword_argument("default")
+    is_of_integers = call.keyword_argument("type") == LibraryName("int")
     if isinstance(default, str) and is_of_integers:
         default = _int(Call(call.recorder, "int", [default]))
     if default is not None:
-        return call.recorder.define(key, name, default)
-    action = call.argument(None, "action")
+        return call.recorder.define_if_integer(key, name, default)
+    action = call.keyword_argument("action")
     if isinstance(action, str) and action in ("store_true", "store_false"):
-        return Flag(call.recorder.line, f"--{name}", default=action == "store_false")
-    count = call.argument(None, "nargs")
+        return CommandLineFlag(call.recorder.line, f"--{name}", default=action == "store_false")
+    count = call.keyword_argument("nargs")
     if not is_of_integers:
         return InputText(call.recorder.line, key)
     if count is None or count == "?":
-        return call.recorder.integer_from_outside(key, name)
+        return call.recorder.define_input_integer(key, name)
     positions = range(min(count.value, MAX_ITEMS) if is_integer(count) else 1)
     return List(
-        [call.recorder.integer_from_outside(f"{key}[{n}]", f"{name}[{n}]") for n in positions]
+        [call.recorder.define_input_integer(f"{key}[{n}]", f"{name}[{n}]") for n in positions]
     )
 
 
@@ -282,7 +286,7 @@ def _first_argument(call: Call) -> Value:
 
 
 # The models of other functions, by their full name.
-FUNCTIONS: dict[str, Callable[[Call], Value]] = {
+FUNCTION_MODELS: dict[str, Callable[[Call], Value]] = {
     "int": _int,
     "input": _input,
     "len": lambda call: length_of(call.argument(0), call.recorder.line),
@@ -296,7 +300,7 @@ FUNCTIONS: dict[str, Callable[[Call], Value]] = {
     **dict.fromkeys(["zip", "enumerate", "itertools.product"], _combine),
     "dict": _dict,
     "isinstance": _isinstance,
-    **dict.fromkeys(["print", "str", "repr", "display"], read_arguments),
+    **dict.fromkeys(["print", "str", "repr", "display"], read_array_arguments),
     **dict.fromkeys(
         ["type", "id", "hasattr", "callable"],
         Call.unknown,

@@ -11,11 +11,11 @@ from typing import NoReturn
 from ..steps import Ending, Synchronisation
 from ..values import Scalar
 from . import containers, indexing
-from .arithmetic import unknown_from
+from .arithmetic import unknown_result_of
 from .arrays import give_to_unknown_code
 from .calls import call_value, make_function
-from .containers import items_of, known_truth
-from .expressions import operate, subscript
+from .containers import known_items, known_truth
+from .expressions import apply_operator, subscript
 from .interpreter import Interpreter
 from .jumps import Break, Continue, Return
 from .library import library_value
@@ -43,9 +43,9 @@ def _unpack(interpreter: Interpreter, targets: list[ast.expr], value: Value) -> 
     """Returns one value for each target. They are unknown if the counts do not match."""
     if isinstance(value, InputText | Array):
         return [subscript(interpreter, value, Scalar(n)) for n in range(len(targets))]
-    items = items_of(value)
-    if isinstance(value, Instance) and value.of_class.fields:  # a named tuple
-        items = [value.attributes.get(name) for name in value.of_class.fields]
+    items = known_items(value)
+    if isinstance(value, Instance) and value.of_class.field_names:  # a named tuple
+        items = [value.attributes.get(name) for name in value.of_class.field_names]
     stars = [n for n, target in enumerate(targets) if isinstance(target, ast.Starred)]
     if items is not None and stars and len(items) >= len(targets) - 1:
         # In `first, *rest = items`, the starred target takes a list of the remaining items.
@@ -53,7 +53,7 @@ def _unpack(interpreter: Interpreter, targets: list[ast.expr], value: Value) -> 
         end = start + len(items) - (len(targets) - 1)
         items[start:end] = [List(items[start:end])]
     if items is None or len(items) != len(targets):
-        return [unknown_from([value], interpreter.recorder.line)] * len(targets)
+        return [unknown_result_of([value], interpreter.recorder.line)] * len(targets)
     return items
 
 
@@ -74,7 +74,7 @@ def _set_attribute(interpreter: Interpreter, base: ast.expr, name: str, value: V
         if isinstance(value, Array):
             interpreter.name_buffer(value.buffer, name, interpreter.globals)
         holder = owner.of_class if isinstance(owner, Instance) else owner
-        owner.attributes[name] = recorder.define(f"{holder.name}.{name}", name, value)
+        owner.attributes[name] = recorder.define_if_integer(f"{holder.name}.{name}", name, value)
 
 
 def _set_item(interpreter: Interpreter, container: Value, index: Value, value: Value) -> None:
@@ -93,7 +93,7 @@ def _assign(interpreter: Interpreter, node: ast.Assign) -> None:
             scope
         ):
             # The literals in `shape = (24, 12)` become definitions, which the judge may change.
-            value = interpreter.recorder.define_literals(value)
+            value = interpreter.recorder.define_literal_sizes(value)
         assign(interpreter, target, value)
 
 
@@ -109,7 +109,9 @@ def _augmented_assign(interpreter: Interpreter, node: ast.AugAssign) -> None:
         old = subscript(interpreter, container, index)
     else:
         old = interpreter.evaluate(target)
-    new = operate(interpreter.recorder, node.op, old, interpreter.evaluate(node.value), out=old)
+    new = apply_operator(
+        interpreter.recorder, node.op, old, interpreter.evaluate(node.value), out=old
+    )
     if isinstance(old, Array) and new is old:  # it was changed in place
         return
     if isinstance(target, ast.Subscript):
@@ -136,7 +138,7 @@ def _define_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:
             last_identifier(name)
         ):
             function.is_jitted |= interpreter.evaluate(name) == LibraryName("cuda.jit")
-    interpreter.functions[node] = function
+    interpreter.function_by_node[node] = function
     interpreter.bind(node.name, function)
 
 
@@ -153,29 +155,29 @@ def _define_class(interpreter: Interpreter, node: ast.ClassDef) -> None:
     fields = [
         last_identifier(member.target) for member in node.body if isinstance(member, ast.AnnAssign)
     ]
-    interpreter.recorder.count_work(len(body.variables))
-    inherited = [name for name in base.fields if name not in fields] if base else []
-    interpreter.classes[node] = Class(node.name, body.variables, inherited + fields, base)
-    interpreter.bind(node.name, interpreter.classes[node])
+    interpreter.recorder.spend_work_budget(len(body.variables))
+    inherited = [name for name in base.field_names if name not in fields] if base else []
+    interpreter.class_by_node[node] = Class(node.name, body.variables, inherited + fields, base)
+    interpreter.bind(node.name, interpreter.class_by_node[node])
 
 
 def _import(interpreter: Interpreter, node: ast.Import) -> None:
     for alias in node.names:
         # `import a.b as c` binds the module a.b, but `import a.b` binds the package a.
-        path = alias.name if alias.asname else alias.name.partition(".")[0]
-        interpreter.bind(alias.asname or path, library_value(path, node.lineno))
+        dotted_name = alias.name if alias.asname else alias.name.partition(".")[0]
+        interpreter.bind(alias.asname or dotted_name, library_value(dotted_name, node.lineno))
 
 
 def _import_from(interpreter: Interpreter, node: ast.ImportFrom) -> None:
     for alias in node.names:
-        path = f"{node.module}.{alias.name}"
+        dotted_name = f"{node.module}.{alias.name}"
         if alias.name == "*":
             if node.module not in interpreter.star_imports:
                 interpreter.star_imports.append(str(node.module))
             continue
         if alias.name == "cuda" and node.module not in ("torch", "cupy"):
-            path = "cuda"  # a course's own helper module often re-exports `numba.cuda`
-        interpreter.bind(alias.asname or alias.name, library_value(path, node.lineno))
+            dotted_name = "cuda"  # a course's own helper module often re-exports `numba.cuda`
+        interpreter.bind(alias.asname or alias.name, library_value(dotted_name, node.lineno))
 
 
 def _declare_outer(interpreter: Interpreter, node: ast.Global | ast.Nonlocal) -> None:
@@ -185,7 +187,7 @@ def _declare_outer(interpreter: Interpreter, node: ast.Global | ast.Nonlocal) ->
         if isinstance(node, ast.Nonlocal) and scope.parent:
             owner = scope.parent.scope_holding(name)
         if scope is not interpreter.globals:
-            scope.outer_names[name] = owner or interpreter.globals
+            scope.scope_of_outer_name[name] = owner or interpreter.globals
 
 
 def _with(interpreter: Interpreter, node: ast.With) -> None:
@@ -199,9 +201,11 @@ def _with(interpreter: Interpreter, node: ast.With) -> None:
             assign(interpreter, item.optional_vars, value)
     if "raises" in names or "assertRaises" in names:  # a test of a call that is meant to fail
         return
-    interpreter.run(node.body)
-    if "auto_synchronize" in names:
-        recorder.record(Synchronisation(node.lineno))
+    try:
+        interpreter.run(node.body)
+    finally:  # a `return` or a `break` in the body waits too
+        if "auto_synchronize" in names:
+            recorder.record(Synchronisation(node.lineno))
 
 
 def _assert(interpreter: Interpreter, node: ast.Assert) -> None:
@@ -213,7 +217,11 @@ def _raise(interpreter: Interpreter, node: ast.Raise) -> NoReturn:
     match node.exc:
         case ast.Call(ast.Name("SystemExit"), arguments):
             status = [interpreter.evaluate(argument) for argument in arguments]
-            call_value(interpreter, LibraryName("exit"), Call(interpreter.recorder, "", status))
+            call_value(
+                interpreter,
+                LibraryName("exit"),
+                Call(interpreter.recorder, dotted_name="", arguments=status),
+            )
     raise RunEnded(Ending.DECLINED, node.lineno)
 
 

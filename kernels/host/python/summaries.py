@@ -1,8 +1,8 @@
 """Shortens the steps of loops: merges a loop's loads and stores, and recognises a repeated trip.
 
 A *step* is one recorded action of the host code, such as an allocation, a write or a launch.
-loops.py calls `merged` after it has run only the first and last trips of a loop, and compares the
-`fingerprint`s of trips to see whether the remaining trips can be skipped.
+loops.py calls `with_accesses_merged` after it has run only the first and last trips of a loop, and
+compares the `fingerprint`s of trips to see whether the remaining trips can be skipped.
 
 A *side* of an array is the length of one of its axes.
 """
@@ -14,7 +14,7 @@ from ..steps import Allocation, Copy, HostProduct, KernelLaunch, Read, Step, Wri
 from ..values import Buffer, Pointer, Scalar
 
 
-def merged(steps: list[Step]) -> list[Step]:
+def with_accesses_merged(steps: list[Step]) -> list[Step]:
     """Returns the steps with at most one Read and one Write for each buffer.
 
     Each stands where the buffer was first read or first written.

@@ -5,6 +5,7 @@ import pytest
 from tests.support.kernels import edited, verdict_on
 from tests.support.slips import PROGRAMS
 from tilescope.kernels.judge import faults
+from tilescope.kernels.judge.streams import MissingWait
 
 SOUND_C = (PROGRAMS / "cases" / "sound.cu").read_text()
 SOUND_NUMBA = (PROGRAMS / "cases" / "sound.py").read_text()
@@ -44,7 +45,7 @@ MISTAKES = [
     (faults.NeverCopiedBack, SOUND_C, COPY_C, "", 25),
     (faults.NeverUsed, SOUND_NUMBA, "d_C.copy_to_host()", "d_A.copy_to_host()", 24),
     (faults.StillZeros, SOUND_C, COPY_B, "cudaMemset(d_B, 0, K * N * sizeof(float));", 25),
-    (faults.ReadBeforeWaiting, MANAGED, "cudaDeviceSynchronize();", "", 25),
+    (MissingWait, MANAGED, "cudaDeviceSynchronize();", "", 25),
     (faults.NotIntegers, SOUND_NUMBA, "math.ceil(N / 4)", "N / 4", 23),
     (faults.EmptyLaunch, SOUND_C, "(N + 15) / 16", "0", 25),
     (faults.OverLaunchBounds, SOUND_C, "void matmul", "void __launch_bounds__(128) matmul", 25),
@@ -70,4 +71,4 @@ def test_a_mistake_in_the_host_is_named_on_its_line(fault, text, old, new, line)
 def test_every_kind_of_fault_is_tried():
     kinds = [value for value in vars(faults).values() if isinstance(value, type)]
     defined = {kind for kind in kinds if kind.__module__ == faults.__name__}
-    assert defined == {mistake[0] for mistake in MISTAKES}
+    assert defined <= {mistake[0] for mistake in MISTAKES}

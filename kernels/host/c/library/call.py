@@ -17,30 +17,32 @@ class LibraryCall:
         self,
         machine: Machine,
         name: str,
-        places: list[Value | Place],
-        template: tuple[Type | Value, ...] = (),
+        unloaded_arguments: list[Value | Place],
+        template_arguments: tuple[Type | Value, ...] = (),
     ) -> None:
         self.machine = machine
         self.name = name
-        self.places = places  # the arguments; an lvalue is kept as its place
-        self.template = template  # the arguments between `<` and `>`
+        self.unloaded_arguments = (
+            unloaded_arguments  # the arguments; an lvalue is kept as its place
+        )
+        self.template_arguments = template_arguments  # the arguments between `<` and `>`
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.unloaded_arguments)
 
     def __getitem__(self, position: int) -> Value:
         """Returns the value of an argument, which is unknown if the call has too few."""
-        if not 0 <= position < len(self.places):
+        if not 0 <= position < len(self.unloaded_arguments):
             return self.machine.unknown()
-        return load(self.machine, self.places[position])
+        return load(self.machine, self.unloaded_arguments[position])
 
     def values(self) -> list[Value]:
-        return [load(self.machine, place) for place in self.places]
+        return [load(self.machine, place) for place in self.unloaded_arguments]
 
     @property
-    def template_type(self) -> Type | None:
+    def template_type_argument(self) -> Type | None:
         """The `T` of `function<T>(...)`."""
-        first = self.template[0] if self.template else None
+        first = self.template_arguments[0] if self.template_arguments else None
         return first if isinstance(first, Type) else None
 
 

@@ -9,7 +9,7 @@ program, and `unknown_data()` makes one that is never taken for a size.
 from ...values import Memory
 from .. import memory
 from ..expressions import cast, dereference
-from ..memory import distance, element_address
+from ..memory import element_address, pointer_difference
 from ..objects import (
     LIBRARY_TYPES,
     UNKNOWN_TYPE,
@@ -21,25 +21,25 @@ from ..objects import (
     Value,
     ValueList,
 )
-from ..operators import operate
-from ..variables import ZERO, assign, give_buffer, is_on_host
+from ..operators import apply_operator
+from ..variables import ZERO, allocate_elements, assign, is_on_host
 from .call import LibraryCall, Model
 
 
 def call_method(container: Container, call: LibraryCall) -> Value | Place | None:
     """Models a method of a vector or a smart pointer, whose name is `call.name`."""
     machine, name = call.machine, call.name
-    start, length = container.start.value, container.length.value
+    start, length = container.data_pointer.value, container.length.value
     if name in ("data", "get", "begin", "cbegin", "release"):
         return start
     if name == "size":
         return length
     if name == "empty":
-        return operate(machine, "==", length, ZERO)
+        return apply_operator(machine, "==", length, ZERO)
     if name in ("reserve", "shrink_to_fit"):
         return ZERO
     if name == "reset":
-        assign(machine, container.start, call[0] if len(call) else ZERO)
+        assign(machine, container.data_pointer, call[0] if len(call) else ZERO)
         return ZERO
     if name in ("resize", "assign") and isinstance(call[0], Number | UnknownValue):
         return _resize(container, call)
@@ -49,37 +49,41 @@ def call_method(container: Container, call: LibraryCall) -> Value | Place | None
         if name in ("at", "front") and is_on_host(container):
             return dereference(machine, element_address(start, call[0] if len(call) else ZERO))
         if name == "fill":
-            memory.fill(machine, start, memory.bytes_of(length, start.target), call[0])
+            memory.record_fill(machine, start, memory.bytes_of(length, start.pointee), call[0])
             return ZERO
     if name in ("at", "front", "back", "end", "cend"):
         return None
     # Any other method, such as `push_back`, may change the length.
     if not isinstance(start, Address):
-        give_buffer(machine, container, machine.unknown_data())
-    if isinstance(start := container.start.value, Address):
+        allocate_elements(machine, container, machine.unknown_data())
+    if isinstance(start := container.data_pointer.value, Address):
         start.buffer.bytes = None
-        memory.fill(machine, start, None, call[0], is_on_host(container))
-    machine.update(container.length, machine.unknown_data(f"{container.start.name}.size()"))
+        memory.record_fill(
+            machine, start, size=None, value=call[0], by_host_code=is_on_host(container)
+        )
+    machine.set_variable(
+        container.length, machine.unknown_data(f"{container.data_pointer.name}.size()")
+    )
     return machine.unknown_data()
 
 
 def _resize(container: Container, call: LibraryCall) -> Value:
     machine = call.machine
-    old = container.start.value
-    size = give_buffer(machine, container, call[0])
+    old = container.data_pointer.value
+    size = allocate_elements(machine, container, call[0])
     filler = call[1] if len(call) > 1 else ZERO
     if call.name == "resize" and isinstance(old, Address):  # it keeps the elements that it had
-        filler = UnknownValue(machine.line, "", (old.buffer,))
-    if isinstance(start := container.start.value, Address):
-        memory.fill(machine, start, size, filler, is_on_host(container))
+        filler = UnknownValue(machine.line, sources=(old.buffer,))
+    if isinstance(start := container.data_pointer.value, Address):
+        memory.record_fill(machine, start, size, filler, by_host_code=is_on_host(container))
     return ZERO
 
 
 def _range_bytes(call: LibraryCall, first: Address) -> Number | None:
     """Returns the size of the range that the first two arguments give, by its end or its count."""
     is_counted = call.name.endswith("_n")
-    count = call[1] if is_counted else distance(call.machine, first, call[1])
-    return memory.bytes_of(count, first.target)
+    count = call[1] if is_counted else pointer_difference(call.machine, first, call[1])
+    return memory.bytes_of(count, first.pointee)
 
 
 def _fill(call: LibraryCall) -> Value | None:
@@ -89,7 +93,7 @@ def _fill(call: LibraryCall) -> Value | None:
         return None
     value = call[2] if call.name.startswith("fill") else None
     is_by_host = first.buffer.memory is not Memory.DEVICE  # Thrust fills on the GPU
-    memory.fill(call.machine, first, _range_bytes(call, first), value, is_by_host)
+    memory.record_fill(call.machine, first, _range_bytes(call, first), value, is_by_host)
     return ZERO
 
 
@@ -98,22 +102,22 @@ def _copy(call: LibraryCall) -> Value | None:
     machine, source, target = call.machine, call[0], call[2]
     if not isinstance(source, Address) or not isinstance(target, Address):
         return None
-    if source.target.element != target.target.element:
+    if source.pointee.element != target.pointee.element:
         return None
-    memory.copy(machine, target, source, _range_bytes(call, source))
+    memory.record_copy(machine, target, source, _range_bytes(call, source))
     return machine.unknown_data()
 
 
 def _make_pointer(call: LibraryCall) -> Value | None:
     """`make_unique<float[]>(n)`, whose elements are zeros."""
-    machine, type = call.machine, call.template_type
+    machine, type = call.machine, call.template_type_argument
     if type is None or type.kind != "array":
         return None
-    target = type.target or UNKNOWN_TYPE
+    target = type.pointee or UNKNOWN_TYPE
     size = memory.bytes_of(call[0], target)
     address = memory.allocate(machine, Memory.HOST, size, target)
     memory.record_write(machine, address, size, ZERO)
-    return cast(machine, ValueList([address]), LIBRARY_TYPES["unique_ptr"]._replace(target=target))
+    return cast(machine, ValueList([address]), LIBRARY_TYPES["unique_ptr"]._replace(pointee=target))
 
 
 def _as_method(call: LibraryCall) -> Value | Place | None:
@@ -129,4 +133,4 @@ _MODELS: dict[Model, str] = {
     _make_pointer: "make_unique make_shared",
     _as_method: "begin end size data",
 }
-FUNCTIONS = {name: model for model, names in _MODELS.items() for name in names.split()}
+MODELS_BY_NAME = {name: model for model, names in _MODELS.items() for name in names.split()}

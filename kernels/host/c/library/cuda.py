@@ -5,11 +5,11 @@ and returns the result, or None to have the function treated as unknown. `Memory
 that both the host and the GPU may use, or whose place is unknown.
 """
 
-from ...steps import Ending, Release, Synchronisation
+from ...steps import DEFAULT_STREAM, PITCH_ALIGNMENT, Ending, Rectangle, Release
 from ...values import Buffer, Memory
 from .. import memory
 from ..expressions import dereference
-from ..launches import launch
+from ..launches import record_launch
 from ..machine import EndRun
 from ..objects import (
     INT,
@@ -25,7 +25,8 @@ from ..objects import (
     Variable,
     VariableAddress,
 )
-from ..operators import operate
+from ..operators import apply_operator
+from ..streams import new_stream, record_wait, stream_name
 from ..variables import assign, store
 from .call import LibraryCall, Model
 
@@ -40,6 +41,7 @@ _SPACES = {
     "cudaHostAlloc": Memory.EITHER,
     "cudaHostMalloc": Memory.EITHER,
 }
+_PINNING_ALLOCATORS = ("cudaMallocHost", "cudaHostAlloc", "cudaHostMalloc")
 _DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice")  # in enum order
 # The properties that are the same on every GPU since 2012.
 _DEVICE_PROPERTIES = {"maxThreadsPerBlock": 1024, "warpSize": 32, "sharedMemPerBlock": 48 * 1024}
@@ -51,53 +53,73 @@ def _require_arguments(call: LibraryCall, count: int) -> None:
         raise EndRun(Ending.WONT_COMPILE, reason)
 
 
-def _allocate_into(call: LibraryCall, space: Memory, size: Number | None) -> Value:
+def _allocate_into(call: LibraryCall, space: Memory, size: Number | None) -> Buffer:
     """Allocates a buffer, and stores its address where the first argument points."""
     machine, destination = call.machine, call[0]
-    memory.check_declared(destination)
+    memory.fail_if_undeclared(destination)
     if isinstance(destination, BadPointer):
         name = destination.name
         reason = (
             f"`{call.name}` needs the address of the pointer, `&{name}`, and is given `{name}`."
         )
-        if destination.target.is_number:
+        if destination.pointee.is_number:
             raise EndRun(Ending.WONT_COMPILE, reason)
-        machine.crash(reason)
-    store(machine, dereference(machine, destination), memory.allocate(machine, space, size, VOID))
-    return _SUCCESS
+        machine.crash_if_reached(reason)
+    address = memory.allocate(machine, space, size, VOID)
+    store(machine, dereference(machine, destination), address)
+    return address.buffer
 
 
 def _malloc(call: LibraryCall) -> Value:
     _require_arguments(call, 2)
-    return _allocate_into(call, _SPACES[call.name], memory.byte_count(call[1]))
+    buffer = _allocate_into(call, _SPACES[call.name], memory.as_byte_count(call[1]))
+    buffer.is_pinned = call.name in _PINNING_ALLOCATORS
+    return _SUCCESS
 
 
 def _malloc_pitch(call: LibraryCall) -> Value:
     """`cudaMallocPitch(&pointer, &pitch, width, height)`.
 
-    The rows get no padding, as CUDA allows.
+    The rows get no padding, as CUDA allows, unless the judge has chosen an alignment for them.
     """
     machine = call.machine
-    width = memory.byte_count(call[2]) or machine.unknown_data("the pitch")
-    pitch = dereference(machine, call[1])
-    if isinstance(pitch, Variable):
-        machine.update(pitch, width)
-    size = memory.byte_count(operate(machine, "*", width, call[3]))
-    return _allocate_into(call, Memory.DEVICE, size)
+    pitch: Value = memory.as_byte_count(call[2]) or machine.unknown_data("the pitch")
+    if isinstance(pitch, Number):
+        padding = -pitch.value % machine.definition_overrides.get(PITCH_ALIGNMENT, 1)
+        pitch = pitch._replace(value=pitch.value + padding)
+    place = dereference(machine, call[1])
+    if isinstance(place, Variable):
+        machine.set_variable(place, pitch)
+    size = memory.as_byte_count(apply_operator(machine, "*", pitch, call[3]))
+    buffer = _allocate_into(call, Memory.DEVICE, size)
+    if isinstance(pitch, Number):
+        buffer.pitch = int(pitch.value)
+    return _SUCCESS
 
 
-def check_pointer(call: LibraryCall, pointer: Value, size: Number | None) -> None:
+def crash_if_bad_pointer(call: LibraryCall, pointer: Value, size: Number | None) -> None:
     """Ends the run if a pointer that a copy or a fill is given points to no buffer."""
-    memory.check_declared(pointer)
+    memory.fail_if_undeclared(pointer)
     if size and size.value == 0:
         return
     if isinstance(pointer, BadPointer):
-        call.machine.crash(f"`{call.name}` is given {memory.bad_pointer_phrase(pointer)}.")
-    if isinstance(pointer, VariableAddress) and pointer.variable.type.kind == "pointer":
-        name = pointer.variable.name
-        if size and size.value > (pointer.variable.type.bytes or 0):
-            reason = f"is given `&{name}`, the address of the pointer, in place of `{name}`."
-            call.machine.crash(f"`{call.name}` {reason}")
+        call.machine.crash_if_reached(
+            f"`{call.name}` is given {memory.bad_pointer_phrase(pointer)}."
+        )
+    if not isinstance(pointer, VariableAddress):
+        return
+    name, type = pointer.variable.name, pointer.variable.type
+    if not size or size.value <= (type.bytes or 0):
+        return  # the program may mean to copy the variable itself
+    given = f"`{call.name}` is given `&{name}`, the address of the"
+    if type.kind == "pointer":
+        call.machine.crash_if_reached(f"{given} pointer, in place of `{name}`.")
+    # A `std::array` holds its elements in itself. Every other container only points to them.
+    if type.kind == "container" and type.name != "array":
+        method = "get" if type.name.endswith("_ptr") else "data"
+        call.machine.crash_if_reached(
+            f"{given} `{type.name}` object, in place of `{name}.{method}()`."
+        )
 
 
 def _direction(kind: Value) -> str:
@@ -108,18 +130,24 @@ def _direction(kind: Value) -> str:
     return stated if stated in _DIRECTIONS else ""
 
 
-def _copy(call: LibraryCall, target: Value, source: Value, count: Value, kind: Value) -> Value:
-    size = memory.byte_count(count)
-    check_pointer(call, target, size)
-    check_pointer(call, source, size)
-    memory.copy(call.machine, target, source, size, _direction(kind))
+def _copy(
+    call: LibraryCall, target: Value, source: Value, count: Value, kind_position: int
+) -> Value:
+    """Records a contiguous copy. The argument after the direction, `kind`, is the stream."""
+    size = memory.as_byte_count(count)
+    crash_if_bad_pointer(call, target, size)
+    crash_if_bad_pointer(call, source, size)
+    stream = None
+    if call.name.endswith("Async"):
+        stream = stream_name(call.machine, call[kind_position + 1])
+    memory.record_copy(call.machine, target, source, size, _direction(call[kind_position]), stream)
     return _SUCCESS
 
 
 def _memcpy(call: LibraryCall) -> Value:
-    """`cudaMemcpy(target, source, count, kind)`."""
+    """`cudaMemcpy(target, source, count, kind)`, and `cudaMemcpyAsync`, which adds a stream."""
     _require_arguments(call, 4)
-    return _copy(call, target=call[0], source=call[1], count=call[2], kind=call[3])
+    return _copy(call, target=call[0], source=call[1], count=call[2], kind_position=3)
 
 
 def _memcpy_2d(call: LibraryCall) -> Value:
@@ -128,19 +156,49 @@ def _memcpy_2d(call: LibraryCall) -> Value:
     target, target_pitch, source, source_pitch, width, height = (
         call[position] for position in range(6)
     )
-    widths = [memory.byte_count(value) for value in (target_pitch, source_pitch, width)]
+    widths = [memory.as_byte_count(value) for value in (target_pitch, source_pitch, width)]
     # If neither pitch adds padding, this is one contiguous copy.
     if widths[0] and all(other and other.value == widths[0].value for other in widths):
-        return _copy(call, target, source, operate(machine, "*", widths[0], height), kind=call[6])
+        _copy(
+            call, target, source, apply_operator(machine, "*", widths[0], height), kind_position=6
+        )
+    else:
+        _copy_with_gaps(call, target, source)
+    numbers = [memory.as_byte_count(value) for value in (height, width, target_pitch, source_pitch)]
+    lengths = [memory.as_scalar(number) for number in numbers if number]
+    is_known = (
+        len(lengths) == len(numbers)
+        and machine.is_surely_reached
+        and not machine.running_loop_summary
+    )
+    if isinstance(target, Address) and isinstance(source, Address) and is_known:
+        rows, row_length, *pitches = lengths
+        ends = memory.as_pointer(target), memory.as_pointer(source)
+        machine.steps.append(
+            Rectangle(machine.line, *ends, rows, row_length, pitches[0], pitches[1], in_bytes=True)
+        )
+    return _SUCCESS
+
+
+def _copy_with_gaps(call: LibraryCall, target: Value, source: Value) -> None:
+    """Records a copy that is not contiguous, as a read and a write of an unknown extent."""
+    machine = call.machine
+    for end in (target, source):
+        crash_if_bad_pointer(
+            call, end, memory.as_byte_count(call[4])
+        )  # the argument that is a row's bytes
     sources: tuple[Buffer, ...] = ()
     if isinstance(source, Address):
         memory.record_read(machine, source, by_host_code=False)
         sources = (source.buffer,)
     if isinstance(target, Address):
-        memory.fill(
-            machine, target, None, UnknownValue(machine.line, "", sources), by_host_code=False
+        memory.record_fill(
+            machine,
+            target,
+            size=None,
+            value=UnknownValue(machine.line, sources=sources),
+            by_host_code=False,
         )
-    return _SUCCESS
 
 
 def _memcpy_symbol(call: LibraryCall) -> Value:
@@ -149,7 +207,7 @@ def _memcpy_symbol(call: LibraryCall) -> Value:
     The *symbol* is a `__device__` or `__constant__` variable.
     """
     machine, source = call.machine, call[1]
-    symbol = call.places[0] if call.places else None
+    symbol = call.unloaded_arguments[0] if call.unloaded_arguments else None
     if isinstance(symbol, Variable) and isinstance(source, VariableAddress):
         assign(machine, symbol, source.variable.value)
     else:
@@ -157,7 +215,7 @@ def _memcpy_symbol(call: LibraryCall) -> Value:
         ends = [call[0], source]
         if has_offset:
             ends = [end._replace(offset=None) if isinstance(end, Address) else end for end in ends]
-        memory.copy(machine, ends[0], ends[1], memory.byte_count(call[2]))
+        memory.record_copy(machine, ends[0], ends[1], memory.as_byte_count(call[2]))
     return _SUCCESS
 
 
@@ -177,12 +235,12 @@ def _mapped_pointer(call: LibraryCall) -> Value:
 def _memset(call: LibraryCall) -> Value:
     """`cudaMemset(target, value, count)`."""
     _require_arguments(call, 3)
-    target, size = call[0], memory.byte_count(call[2])
-    check_pointer(call, target, size)
+    target, size = call[0], memory.as_byte_count(call[2])
+    crash_if_bad_pointer(call, target, size)
     if isinstance(target, Address):
-        memory.fill(call.machine, target, size, call[1], by_host_code=False)
+        memory.record_fill(call.machine, target, size, call[1], by_host_code=False)
     else:
-        memory.let_unknown_code_use(call.machine, target)
+        memory.let_unknown_code_read_and_write(call.machine, target)
     return _SUCCESS
 
 
@@ -190,13 +248,24 @@ def _free(call: LibraryCall) -> Value:
     pointer, machine = call[0], call.machine
     # For ordinary host memory, `cudaFree` only returns an error.
     is_cuda_allocation = isinstance(pointer, Address) and pointer.buffer.memory is not Memory.HOST
-    if isinstance(pointer, Address) and is_cuda_allocation and machine.is_certain:
+    if isinstance(pointer, Address) and is_cuda_allocation and machine.is_surely_reached:
         machine.steps.append(Release(machine.line, pointer.buffer))
     return _SUCCESS
 
 
 def _synchronise(call: LibraryCall) -> Value:
-    call.machine.steps.append(Synchronisation(call.machine.line))
+    """Waits for one stream, or for all work. A wait for an event is taken to be for all work."""
+    is_for_one_stream = call.name == "cudaStreamSynchronize"
+    stream = stream_name(call.machine, call[0]) if is_for_one_stream else DEFAULT_STREAM
+    record_wait(call.machine, stream)
+    return _SUCCESS
+
+
+def _create_stream(call: LibraryCall) -> Value | None:
+    """`cudaStreamCreate(&stream)`. A stream in an array is left unknown."""
+    if not isinstance(address := call[0], VariableAddress):
+        return None
+    call.machine.set_variable(address.variable, new_stream(call.machine, address.variable.name))
     return _SUCCESS
 
 
@@ -208,7 +277,7 @@ def _set_attribute(call: LibraryCall) -> Value:
     if isinstance(kernel, FunctionValue) and is_limit:
         # An unknown limit is probably the GPU's own, which no launch can exceed.
         value = int(limit.value) if isinstance(limit, Number) else 2**31 - 1
-        call.machine.shared_limits[kernel.overloads[0].name] = value
+        call.machine.opted_in_shared_bytes[kernel.overloads[0].name] = value
     return _SUCCESS
 
 
@@ -216,10 +285,10 @@ def _device_properties(call: LibraryCall) -> Value:
     place = dereference(call.machine, call[0])
     if isinstance(place, Variable):
         members = {
-            name: Variable(name, "", INT, Number(value))
+            name: Variable(name, definition_key="", type=INT, value=Number(value))
             for name, value in _DEVICE_PROPERTIES.items()
         }
-        call.machine.update(place, StructValue(Type("other", "cudaDeviceProp"), members))
+        call.machine.set_variable(place, StructValue(Type("other", "cudaDeviceProp"), members))
     return _SUCCESS
 
 
@@ -227,7 +296,7 @@ def _device_number(call: LibraryCall) -> Value:
     """Says that there is one GPU, and that it is GPU 0."""
     place = dereference(call.machine, call[0])
     if isinstance(place, Variable):
-        call.machine.update(place, Number(1 if call.name.endswith("Count") else 0))
+        call.machine.set_variable(place, Number(1 if call.name.endswith("Count") else 0))
     return _SUCCESS
 
 
@@ -241,25 +310,27 @@ def _elapsed_time(call: LibraryCall) -> Value:
 
 
 def _launch_kernel(call: LibraryCall) -> Value | None:
-    """`cudaLaunchKernel(kernel, grid, block, arguments, shared)`.
+    """`cudaLaunchKernel(kernel, grid, block, arguments, shared, stream)`.
 
     `arguments` is an array that holds the address of each argument.
     """
     listed = call[3]
     if not isinstance(listed, Address):
         return None
-    # The buffer's *cells* are variables that remember the values of its elements.
-    pointers = [cell.value for cell in call.machine.contents[listed.buffer].cells.values()]
+    pointers = [
+        element.value
+        for element in call.machine.buffer_state[listed.buffer].element_variables.values()
+    ]
     if not pointers or not all(isinstance(pointer, VariableAddress) for pointer in pointers):
         return None
     arguments = [p.variable.value for p in pointers if isinstance(p, VariableAddress)]
     shared = call[4] if len(call) > 4 else Number(0)
-    return launch(call.machine, call[0], [call[1], call[2], shared], arguments)
+    return record_launch(call.machine, call[0], [call[1], call[2], shared, call[5]], arguments)
 
 
 def _launch_kernel_hip(call: LibraryCall) -> Value:
     """`hipLaunchKernelGGL(kernel, grid, block, shared, stream, arguments...)`."""
-    return launch(call.machine, call[0], [call[1], call[2], call[3]], call.values()[5:])
+    return record_launch(call.machine, call[0], call.values()[1:5], call.values()[5:])
 
 
 def _no_effect(call: LibraryCall) -> Value:
@@ -280,6 +351,7 @@ _MODELS: dict[Model, str] = {
     _free: "cudaFree cudaFreeAsync cudaFreeHost cudaHostFree",
     _synchronise: """cudaDeviceSynchronize cudaThreadSynchronize cudaStreamSynchronize
         cudaEventSynchronize""",
+    _create_stream: "cudaStreamCreate cudaStreamCreateWithFlags cudaStreamCreateWithPriority",
     _set_attribute: "cudaFuncSetAttribute",
     _device_properties: "cudaGetDeviceProperties",
     _device_number: "cudaGetDevice cudaGetDeviceCount",
@@ -289,4 +361,4 @@ _MODELS: dict[Model, str] = {
     _no_effect: """cudaMemPrefetchAsync cudaMemAdvise cudaHostRegister cudaHostUnregister
         cudaGetLastError cudaPeekAtLastError cudaEventRecord""",
 }
-FUNCTIONS = {name: model for model, names in _MODELS.items() for name in names.split()}
+MODELS_BY_NAME = {name: model for model, names in _MODELS.items() for name in names.split()}

@@ -17,8 +17,8 @@ from ...steps import Ending, Release
 from ...values import Memory
 from .. import memory
 from ..arithmetic import common_type, fit_to_type
-from ..branches import EXITS, is_made_up
-from ..expressions import dereference, read_input
+from ..branches import EXIT_FUNCTIONS, depends_on_made_up_value
+from ..expressions import dereference, store_user_input
 from ..machine import EndRun
 from ..objects import (
     DOUBLE,
@@ -37,10 +37,10 @@ from ..objects import (
     ValueList,
     Variable,
 )
-from ..operators import known_truth, operate, unknown_from
+from ..operators import apply_operator, known_truth, unknown_result_of
 from ..variables import ZERO, convert, store
 from .call import LibraryCall, Model
-from .cuda import check_pointer
+from .cuda import crash_if_bad_pointer
 
 
 def _round(value: float) -> float:
@@ -73,7 +73,7 @@ def _mathematics(call: LibraryCall) -> Value:
     values = call.values()
     numbers = [value for value in values if isinstance(value, Number) and not value.varies_in_loop]
     if len(numbers) < len(values):
-        return unknown_from(call.machine, *values)
+        return unknown_result_of(call.machine, *values)
     # `sqrtf` is in single precision, and so is C++'s `sqrt` of a `float`.
     is_single = call.name not in _MATHEMATICS or all(n.type.name == "float" for n in numbers)
     type = FLOAT if is_single else DOUBLE
@@ -94,7 +94,7 @@ def _extreme(call: LibraryCall) -> Value | None:
         values = values[0].items
     numbers = [value for value in values if isinstance(value, Number)]
     if not numbers or len(numbers) < len(values):
-        return unknown_from(call.machine, *values)
+        return unknown_result_of(call.machine, *values)
     chosen = (min if call.name.lower() == "min" else max)(numbers, key=lambda n: n.value)
     definitions = frozenset().union(*[number.definitions for number in numbers])
     result = Number(chosen.value, chosen.type, definitions, any(n.varies_in_loop for n in numbers))
@@ -105,13 +105,15 @@ def _absolute(call: LibraryCall) -> Value:
     value = call[0]
     if isinstance(value, Number) and not value.varies_in_loop:
         return value._replace(value=abs(value.value))
-    return unknown_from(call.machine, value)
+    return unknown_result_of(call.machine, value)
 
 
 def _ceil_div(call: LibraryCall) -> Value:
     machine = call.machine
-    rounded_up = operate(machine, "-", operate(machine, "+", call[0], call[1]), Number(1))
-    return operate(machine, "/", rounded_up, call[1])
+    rounded_up = apply_operator(
+        machine, "-", apply_operator(machine, "+", call[0], call[1]), Number(1)
+    )
+    return apply_operator(machine, "/", rounded_up, call[1])
 
 
 def _same_value(call: LibraryCall) -> Value:
@@ -125,9 +127,9 @@ def _to_half_or_float(call: LibraryCall) -> Value:
 def _swap(call: LibraryCall) -> Value | None:
     if len(call) != 2:
         return None
-    for place, value in zip(call.places, call.values()[::-1], strict=True):
+    for place, value in zip(call.unloaded_arguments, call.values()[::-1], strict=True):
         if isinstance(place, Variable):
-            call.machine.update(place, value)
+            call.machine.set_variable(place, value)
         else:
             store(call.machine, place, value)
     return ZERO
@@ -143,14 +145,14 @@ def _print(call: LibraryCall) -> Value:
 
 
 def _malloc(call: LibraryCall) -> Value:
-    size = memory.byte_count(call[1] if call.name == "aligned_alloc" else call[0])
+    size = memory.as_byte_count(call[1] if call.name == "aligned_alloc" else call[0])
     return memory.allocate(call.machine, Memory.HOST, size, VOID)
 
 
 def _calloc(call: LibraryCall) -> Value:
     machine = call.machine
-    count = memory.byte_count(call[0])
-    size = memory.byte_count(operate(machine, "*", count, call[1])) if count else None
+    count = memory.as_byte_count(call[0])
+    size = memory.as_byte_count(apply_operator(machine, "*", count, call[1])) if count else None
     address = memory.allocate(machine, Memory.HOST, size, VOID)
     memory.record_write(machine, address, size, ZERO)
     return address
@@ -158,27 +160,33 @@ def _calloc(call: LibraryCall) -> Value:
 
 def _free(call: LibraryCall) -> Value:
     pointer, machine = call[0], call.machine
-    if isinstance(pointer, Address) and machine.is_certain and not machine.loop_summary:
+    if (
+        isinstance(pointer, Address)
+        and machine.is_surely_reached
+        and not machine.running_loop_summary
+    ):
         if pointer.buffer.memory is Memory.DEVICE:
-            machine.crash(f"`{pointer.buffer.name}` is on the GPU, so only `cudaFree` can free it.")
+            machine.crash_if_reached(
+                f"`{pointer.buffer.name}` is on the GPU, so only `cudaFree` can free it."
+            )
         machine.steps.append(Release(machine.line, pointer.buffer))
     return ZERO
 
 
 def _memset(call: LibraryCall) -> Value | None:
-    target, size = call[0], memory.byte_count(call[2])
-    check_pointer(call, target, size)
+    target, size = call[0], memory.as_byte_count(call[2])
+    crash_if_bad_pointer(call, target, size)
     if not isinstance(target, Address):
         return None
-    memory.fill(call.machine, target, size, call[1])
+    memory.record_fill(call.machine, target, size, call[1])
     return target
 
 
 def _memcpy(call: LibraryCall) -> Value:
-    target, source, size = call[0], call[1], memory.byte_count(call[2])
-    check_pointer(call, target, size)
-    check_pointer(call, source, size)
-    memory.copy(call.machine, target, source, size)
+    target, source, size = call[0], call[1], memory.as_byte_count(call[2])
+    crash_if_bad_pointer(call, target, size)
+    crash_if_bad_pointer(call, source, size)
+    memory.record_copy(call.machine, target, source, size)
     return target
 
 
@@ -187,8 +195,8 @@ def _parse_integer(call: LibraryCall) -> Value:
     type = INT if call.name in ("atoi", "stoi") else LONG
     if isinstance(string, BadPointer) and string.is_null:  # the command line has too few arguments
         raise EndRun(Ending.DECLINED)
-    if isinstance(string, StringValue) and string.is_argument:
-        return machine.define_from_outside(string.text, string.text, type)
+    if isinstance(string, StringValue) and string.is_from_command_line:
+        return machine.define_input_integer(string.text, string.text, type)
     # Nine digits always fit in an `int`.
     if isinstance(string, StringValue) and string.text.isdecimal() and len(string.text) < 10:
         return Number(int(string.text), type)
@@ -205,7 +213,7 @@ def _scan(call: LibraryCall) -> Value:
     for pointer in pointers:
         place: Value | Place = dereference(machine, pointer)
         if isinstance(place, Variable | Element):
-            read_input(machine, place)
+            store_user_input(machine, place)
     return machine.unknown_data(f"{call.name}()")
 
 
@@ -221,7 +229,7 @@ def _as_list(call: LibraryCall) -> Value:
 def _assert(call: LibraryCall) -> Value:
     condition = call[0]
     # An assertion about a value that we made up, such as an error code, is taken to hold.
-    if known_truth(condition) is False and not is_made_up(call.machine, condition):
+    if known_truth(condition) is False and not depends_on_made_up_value(call.machine, condition):
         raise EndRun(Ending.DECLINED)
     return ZERO
 
@@ -252,6 +260,6 @@ _MODELS: dict[Model, str] = {
     _parse_integer: "atoi atol atoll stoi stol stoll stoul stoull strtol strtoul strtoll strtoull",
     _scan: "scanf scanf_s fscanf sscanf",
     _assert: "assert static_assert TORCH_CHECK AT_ASSERT AT_ASSERTM TORCH_INTERNAL_ASSERT",
-    _exit: " ".join(EXITS),
+    _exit: " ".join(EXIT_FUNCTIONS),
 }
-FUNCTIONS = {name: model for model, names in _MODELS.items() for name in names.split()}
+MODELS_BY_NAME = {name: model for model, names in _MODELS.items() for name in names.split()}

@@ -32,7 +32,7 @@ from ..objects import (
 from ..variables import ZERO, convert
 from .call import LibraryCall, Model
 
-# Methods that return their own tensor, that return true, and that only describe the tensor.
+# Methods that return their own tensor,  that return true, and that only describe the tensor.
 _SAME_TENSOR = ("contiguous", "cuda", "detach", "to")
 _ALWAYS_TRUE = ("is_cuda", "defined")
 _DESCRIPTIONS = ("options", "device", "dtype", "scalar_type", "type", "get_device", "layout")
@@ -52,12 +52,15 @@ def _element_type(tensor: Tensor) -> Type:
 
 def _pointer(tensor: Tensor, call: LibraryCall) -> Address:
     """Models `data_ptr<T>()`. A tensor whose element type was unknown is taken to hold T."""
-    buffer, target = tensor.buffer, call.template_type or (UNKNOWN_TYPE if call.template else VOID)
+    buffer, target = (
+        tensor.buffer,
+        call.template_type_argument or (UNKNOWN_TYPE if call.template_arguments else VOID),
+    )
     if not buffer.element and target.element:
         buffer.element = target.element
         if not buffer.is_callers and (size := memory.bytes_of(_product(tensor.sides), target)):
             buffer.bytes = memory.as_scalar(size)
-    return Address(buffer, 0, target)
+    return Address(buffer, offset=0, pointee=target)
 
 
 def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
@@ -98,7 +101,7 @@ def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
         _fill(machine, tensor, call[0] if len(call) else ZERO)
         return tensor
     if name.startswith("new_") and name.removeprefix("new_") in _FACTORIES:
-        return _make(LibraryCall(machine, name.removeprefix("new_"), call.places))
+        return _make(LibraryCall(machine, name.removeprefix("new_"), call.unloaded_arguments))
     if not name.endswith("_"):  # in PyTorch, only a method such as `add_` changes its tensor
         memory.let_unknown_code_read(machine, tensor)
         return machine.unknown(f"{name}()")
@@ -107,7 +110,7 @@ def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
 
 def _new_tensor(machine: Machine, sides: tuple[Number, ...]) -> Tensor:
     """Allocates a tensor. The options that give its device and its type are not modelled."""
-    buffer = memory.allocate(machine, Memory.EITHER, None, UNKNOWN_TYPE).buffer
+    buffer = memory.allocate(machine, Memory.EITHER, size=None, pointee=UNKNOWN_TYPE).buffer
     buffer.sides = tuple(memory.as_scalar(side) for side in sides)
     return Tensor(buffer, sides)
 
@@ -115,7 +118,7 @@ def _new_tensor(machine: Machine, sides: tuple[Number, ...]) -> Tensor:
 def _as_pointer(tensor: Tensor) -> Pointer:
     sides = tuple(memory.as_scalar(side) for side in tensor.sides)
     buffer = tensor.buffer
-    if tensor.is_transposed:
+    if tensor.is_transposed:  # the order "F" is column-major
         return Pointer(buffer, 0, buffer.element, sides, order="F", is_transposed=True)
     return Pointer(buffer, 0, buffer.element, sides)
 
@@ -123,7 +126,7 @@ def _as_pointer(tensor: Tensor) -> Pointer:
 def _copy_of(machine: Machine, tensor: Tensor) -> Tensor:
     """Returns a row-major copy of a tensor."""
     result = _new_tensor(machine, tensor.sides)
-    step = Copy(machine.line, _as_pointer(result), _as_pointer(tensor), None)
+    step = Copy(machine.line, _as_pointer(result), _as_pointer(tensor), bytes=None)
     machine.steps.append(replace(step, reordering="transposed") if tensor.is_transposed else step)
     return result
 
@@ -131,7 +134,9 @@ def _copy_of(machine: Machine, tensor: Tensor) -> Tensor:
 def _fill(machine: Machine, tensor: Tensor, value: Value | None) -> None:
     type = _element_type(tensor)
     size = memory.bytes_of(_product(tensor.sides), type)
-    memory.fill(machine, Address(tensor.buffer, 0, type), size, value, by_host_code=False)
+    memory.record_fill(
+        machine, Address(tensor.buffer, offset=0, pointee=type), size, value, by_host_code=False
+    )
 
 
 _FACTORIES = ("empty", "zeros", "ones", "full", "rand", "randn")
@@ -147,9 +152,9 @@ def _make(call: LibraryCall) -> Value | None:
         side = convert(machine, item, LONG)
         if not isinstance(side, Number):
             return None
-        # A literal side becomes a definition, so that the judge can change it.
+        # A literal side becomes a named integer (a definition), so that the judge can change it.
         if not side.definitions:
-            side = machine.define(f"literal {side.value}", str(side.value), side)
+            side = machine.define_if_integer(f"literal {side.value}", str(side.value), side)
         sides.append(side)
     tensor = _new_tensor(machine, tuple(sides))
     if not call.name.startswith("empty"):
@@ -158,7 +163,10 @@ def _make(call: LibraryCall) -> Value | None:
 
 
 def unknown_operation(call: LibraryCall) -> Value | None:
-    """Models any other PyTorch function as reading its tensors, unless it is `f_` or `f_out`."""
+    """Models any other PyTorch function as reading its tensors.
+
+    That does not hold for one that works in place, as `add_` and `add_out` do, so it gets None.
+    """
     if call.name.endswith(("_", "_out")):
         return None
     left, right = call[0], call[1]
@@ -170,6 +178,6 @@ def unknown_operation(call: LibraryCall) -> Value | None:
     return call.machine.unknown(f"{call.name}()")
 
 
-FUNCTIONS: dict[str, Model] = {
+MODELS_BY_NAME: dict[str, Model] = {
     name + suffix: _make for name in _FACTORIES for suffix in ("", "_like")
 }

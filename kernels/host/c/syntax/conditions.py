@@ -13,7 +13,9 @@ _ZERO = Number(0, LONG)
 def is_condition_true(tokens: list[Token]) -> bool:
     """Evaluates tokens whose macros have been expanded. A name that is left counts as 0."""
     try:
-        return bool(_value(ExpressionParser(tokens, set()).assignment()).value)
+        return bool(
+            _value(ExpressionParser(tokens, type_names=set()).assignment_expression()).value
+        )
     except ParseError:
         return False
 

@@ -74,40 +74,40 @@ class DeclarationParser(ExpressionParser):
         if self.accept("namespace"):
             name = self.qualified_name() if self.peek() != "{" else nodes.Name("")
             inner = "::".join(part for part in (owner, name.qualifier, name.name) if part)
-            self.parser_of(self.take_bracketed()[1:-1]).declarations(inner)
+            self.subparser(self.take_bracketed()[1:-1]).declarations(inner)
             return
         # As in `extern "C" {`.
         if self.peek() == "extern" and self.peek(2) == "{":
             self.position += 2
-            self.parser_of(self.take_bracketed()[1:-1]).declarations(owner)
+            self.subparser(self.take_bracketed()[1:-1]).declarations(owner)
             return
         if self.peek() in ("typedef", "using"):
             self.declared.aliases.update(self.aliases())
             return
         template = self._template_parameters()
-        base = self.defined_type(owner, template) or self.base_type()
+        base = self.struct_or_enum_definition(owner, template) or self.base_type()
         if self.accept(";"):
             return
         if self.peek() == "(" and base.name in self.declared.structs:  # a constructor
             self._function(start, TypeName("void"), nodes.Name(base.name), base.name, template)
-        elif not self.function_after(start, base, owner, template):
+        elif not self.accept_rest_of_function(start, base, owner, template):
             variables = self.declarators(base)
             words = {token.text for token in self.tokens[start : self.position]}
             for variable in variables:
                 if struct and "static" not in base.specifiers:
                     struct.members.append(variable)
                 else:
-                    variable.owner = owner
+                    variable.namespace_or_class = owner
                     self.declared.globals[variable.name].append(variable)
                     self.declared.global_words[variable.name] = words
             self.expect(";")
 
-    def function_after(
+    def accept_rest_of_function(
         self, start: int, base: TypeName, owner: str, template: list[TemplateParameter]
     ) -> bool:
         """Parses the rest of a function after its base type, if that is what follows."""
         after_base = self.position
-        result = self.with_stars(base)
+        result = self.take_stars(base)
         if self.token.kind == "name":
             name = self.qualified_name()
             if name.name == "operator" or self.accept("::"):
@@ -146,14 +146,21 @@ class DeclarationParser(ExpressionParser):
         template: list[TemplateParameter],
     ) -> None:
         """Parses a function from its parameters on. Its declaration began at the token `start`."""
-        function = Function(self.tokens[start].line, name.name, owner, result, [], template)
+        function = Function(
+            self.tokens[start].line,
+            name.name,
+            owner,
+            result,
+            parameters=[],
+            template_parameters=template,
+        )
         self._parameters(function)
         if self.accept(":"):
             while self.peek() != "{":
                 member = self.qualified_name().name
-                function.member_initialisers[member] = self.braces()
+                function.member_initialisers[member] = self.bracketed_list()
                 self.accept(",")
-        function.head = self.tokens[start : self.position]
+        function.head_tokens = self.tokens[start : self.position]
         if self.peek() == "{":
             function.body = self.take_bracketed()
         else:
@@ -173,7 +180,7 @@ class DeclarationParser(ExpressionParser):
                 parameter = self.declarator(self.base_type())
                 if self.accept("..."):  # a pack of parameters
                     function.is_variadic = True
-                    function.pack = self.declarator(parameter.type).name
+                    function.pack_name = self.declarator(parameter.type).name
                 else:
                     function.parameters.append(parameter)
                 if self.peek() != ")":
@@ -181,10 +188,18 @@ class DeclarationParser(ExpressionParser):
         while self.specifiers() or self.accept("noexcept") or self.accept("override"):
             pass
         if self.accept("->"):
-            function.result = replace(self.type_name(), specifiers=function.result.specifiers)
+            function.return_type = replace(
+                self.type_name(), specifiers=function.return_type.specifiers
+            )
 
     def lambda_expression(self) -> nodes.Expression:
-        function = Function(self.token.line, "lambda", "", TypeName("auto"), [])
+        function = Function(
+            self.token.line,
+            "lambda",
+            namespace_or_class="",
+            return_type=TypeName("auto"),
+            parameters=[],
+        )
         captures = self.take_bracketed()  # every variable is treated as captured by reference
         # A capture such as `[n = 4]` declares a name.
         self.declared.unparsed_words.update(token.text for token in captures)
@@ -206,12 +221,14 @@ class DeclarationParser(ExpressionParser):
 
     def declarator(self, base: TypeName) -> Declarator:
         """Parses one declared name, which a parameter may lack, with its initialiser."""
-        written = self.with_stars(base)
+        written = self.take_stars(base)
         line = self.token.line
         if base.name == "auto" and self.peek() == "[":
             parts = tuple(token.text for token in self.take_bracketed() if token.kind == "name")
-            initialiser = self.assignment() if self.accept("=") else None
-            return Declarator(line, ", ".join(parts), written, initialiser, parts=parts)
+            initialiser = self.assignment_expression() if self.accept("=") else None
+            return Declarator(
+                line, ", ".join(parts), written, initialiser, structured_binding_names=parts
+            )
         # As in `float (*rows)[N]` or `void (*callback)(int)`.
         is_bracketed = self.peek() == "(" and self.peek(1) in ("*", "&")
         if is_bracketed:
@@ -221,7 +238,7 @@ class DeclarationParser(ExpressionParser):
         if name in LIBRARY_TYPES:  # a variable that is called `half` or `array`, say
             self.type_names.discard(name)
         if is_bracketed:
-            self.with_sides(written)
+            self.take_array_lengths(written)
             self.expect(")")
             if self.peek() == "(":
                 self.take_bracketed()
@@ -229,25 +246,25 @@ class DeclarationParser(ExpressionParser):
             # The token before the name is `*` for a pointer to an array, and `&` for a reference.
             elif self.tokens[self.position - 3].text != "&":
                 written = replace(written, points_to_array=True)
-        variable = Declarator(line, name, self.with_sides(written))
+        variable = Declarator(line, name, self.take_array_lengths(written))
         self.specifiers()
         if self.accept("="):
-            variable.initialiser = self.assignment()
+            variable.initialiser = self.assignment_expression()
         elif self.peek() in ("(", "{"):
-            variable.initialiser = self.braces()
+            variable.initialiser = self.bracketed_list()
         return variable
 
     def _template_parameters(self) -> list[TemplateParameter]:
         if not self.accept("template"):
             return []
-        inside = self.take_angled()
+        inside = self.take_angle_bracketed()
         if inside is None:
             raise ParseError
-        parser = self.parser_of(inside)
+        parser = self.subparser(inside)
         parameters = []
         while not parser.is_at_end:
             is_type = parser.accept("typename") or parser.accept("class")
-            written = None if is_type else parser.with_stars(parser.base_type())
+            written = None if is_type else parser.take_stars(parser.base_type())
             parser.accept("...")
             name = parser.take_name() if parser.token.kind == "name" else ""
             default = parser.type_or_expression() if parser.accept("=") else None
@@ -260,7 +277,7 @@ class DeclarationParser(ExpressionParser):
         """Parses a `typedef` or a `using`, and returns the types that it names."""
         types = {}
         if self.accept("typedef"):
-            base = self.defined_type("", []) or self.base_type()
+            base = self.struct_or_enum_definition(owner="", template=[]) or self.base_type()
             types = {variable.name: variable.type for variable in self.declarators(base)}
         elif self.peek(2) == "=":
             name = self.peek(1)
@@ -271,7 +288,9 @@ class DeclarationParser(ExpressionParser):
         # `typedef struct Matrix Matrix` is dropped, since it would name itself.
         return {name: written for name, written in types.items() if written.name != name}
 
-    def defined_type(self, owner: str, template: list[TemplateParameter]) -> TypeName | None:
+    def struct_or_enum_definition(
+        self, owner: str, template: list[TemplateParameter]
+    ) -> TypeName | None:
         """Parses the definition of a struct or an enum, if one follows."""
         start = self.position
         keywords = self.specifiers()
@@ -285,7 +304,7 @@ class DeclarationParser(ExpressionParser):
         while self.peek() != "{":
             bases.append(self.take().text)
         self.type_names.add(name)
-        inside = self.parser_of(self.take_bracketed()[1:-1])
+        inside = self.subparser(self.take_bracketed()[1:-1])
         if "enum" in keywords:
             self.declared.aliases[name] = TypeName("int")
             inside._enumerators(owner)
@@ -299,7 +318,7 @@ class DeclarationParser(ExpressionParser):
         while not self.is_at_end:
             line, name = self.token.line, self.take_name()
             if self.accept("="):
-                value = self.assignment()
+                value = self.assignment_expression()
             self.declared.globals[name].append(Declarator(line, name, _CONSTANT_INT, value, owner))
             value = nodes.Binary("+", nodes.Name(name), ONE)
             self.accept(",")

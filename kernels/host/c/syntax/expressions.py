@@ -32,28 +32,28 @@ ONE = nodes.Literal(1, "int")
 
 class ExpressionParser(TypeParser):
     def expression(self) -> Expression:
-        result = self.assignment()
+        result = self.assignment_expression()
         while self.accept(","):
-            result = nodes.Binary(",", result, self.assignment())
+            result = nodes.Binary(",", result, self.assignment_expression())
         return result
 
-    def assignment(self) -> Expression:
+    def assignment_expression(self) -> Expression:
         """Parses an expression that has no comma at its top level."""
-        if self.nesting > _MAX_NESTING:
+        if self.nesting_depth > _MAX_NESTING:
             raise ParseError
-        self.count_attempt()
-        self.nesting += 1
+        self.spend_backtracking_budget()
+        self.nesting_depth += 1
         try:
             left = self._binary(1)
             if self.accept("?"):
                 if_true = self.expression()
                 self.expect(":")
-                return nodes.Conditional(left, if_true, self.assignment())
+                return nodes.Conditional(left, if_true, self.assignment_expression())
             if self.peek() in _ASSIGNMENTS:
-                return nodes.Assignment(self.take().text[:-1], left, self.assignment())
+                return nodes.Assignment(self.take().text[:-1], left, self.assignment_expression())
             return left
         finally:
-            self.nesting -= 1
+            self.nesting_depth -= 1
 
     def _binary(self, lowest_level: int) -> Expression:
         left = self._unary()
@@ -95,7 +95,9 @@ class ExpressionParser(TypeParser):
             written = self.type_name()
             self.expect(")")
             is_operand_next = self.token.kind in ("name", "number", "macro")
-            is_cast = self.is_surely_type(written) or (is_operand_next and not written.sides)
+            is_cast = self.is_surely_type(written) or (
+                is_operand_next and not written.array_lengths
+            )
         except ParseError:
             is_cast = False
         if is_cast:
@@ -107,11 +109,13 @@ class ExpressionParser(TypeParser):
         self.expect("new")
         if self.peek() == "(":  # `new (std::nothrow)`
             self.take_bracketed()
-        written = self.with_sides(self.with_stars(self.base_type()))
-        # `sides` holds the lengths in `new float[N][M]`. The first is the number of elements.
-        count = written.sides[0] if written.sides else None
-        initialiser = self.braces() if self.peek() in ("(", "{") else None
-        return nodes.New(replace(written, sides=written.sides[1:]), count, initialiser)
+        written = self.take_array_lengths(self.take_stars(self.base_type()))
+        # In `new float[N][M]`, the first length is the number of elements.
+        count = written.array_lengths[0] if written.array_lengths else None
+        initialiser = self.bracketed_list() if self.peek() in ("(", "{") else None
+        return nodes.New(
+            replace(written, array_lengths=written.array_lengths[1:]), count, initialiser
+        )
 
     def _postfix(self) -> Expression:
         line = self.token.line
@@ -140,37 +144,37 @@ class ExpressionParser(TypeParser):
     def _list(self, closing: str) -> list[Expression]:
         items = []
         while not self.accept(closing):
-            item = self.assignment()
+            item = self.assignment_expression()
             items.append(nodes.Unary("...", item) if self.accept("...") else item)
             if self.peek() != closing:
                 self.expect(",")
         return items
 
-    def braces(self) -> nodes.Braces:
+    def bracketed_list(self) -> nodes.BracketedList:
         """Parses a list in curly or in round brackets."""
         if self.accept("("):
-            return nodes.Braces(self._list(")"), in_parentheses=True)
+            return nodes.BracketedList(self._list(")"), in_parentheses=True)
         self.expect("{")
         items, designators = [], []
         while self.accept("."):
             designators.append(self.take_name())
             self.accept("=")
-            items.append(self.assignment())
+            items.append(self.assignment_expression())
             self.accept(",")
-        return nodes.Braces(items + self._list("}"), tuple(designators))
+        return nodes.BracketedList(items + self._list("}"), tuple(designators))
 
     def _primary(self) -> Expression:
         token = self.token
         if token.kind == "name" or token.text == "::":
             return self._named()
         if token.text == "{":
-            return self.braces()
+            return self.bracketed_list()
         if token.text == "[":
             return self.lambda_expression()
         self.take()
         if token.macro:
-            parser = self.parser_of(token.macro.tokens)
-            value = parser.assignment()
+            parser = self.subparser(token.macro.tokens)
+            value = parser.assignment_expression()
             parser.expect("")  # the end of the tokens
             return nodes.MacroUse(token.macro.name, token.macro.line, value)
         if token.kind == "number":
@@ -198,16 +202,16 @@ class ExpressionParser(TypeParser):
         if word in STATEMENT_WORDS:
             raise ParseError
         if word in BASIC_TYPE_WORDS:
-            return nodes.Cast(self.base_type(), self.braces())
+            return nodes.Cast(self.base_type(), self.bracketed_list())
         if word in _CASTS:
             self.position += 1
-            written = self.parser_of(self.take_angled() or ()).type_name()
-            return nodes.Cast(written, self.braces())
+            written = self.subparser(self.take_angle_bracketed() or ()).type_name()
+            return nodes.Cast(written, self.bracketed_list())
         name = self.qualified_name()
         if name.name in self.type_names and self.peek() in ("(", "{"):
-            return nodes.Cast(TypeName(name.name, name.arguments), self.braces())
-        if self.peek() == "{" and (name.qualifier or name.arguments):
-            return nodes.Call(name, [self.braces()])
+            return nodes.Cast(TypeName(name.name, name.template_arguments), self.bracketed_list())
+        if self.peek() == "{" and (name.qualifier or name.template_arguments):
+            return nodes.Call(name, [self.bracketed_list()])
         return name
 
     def lambda_expression(self) -> Expression:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ..tokens import NumericMacro, Token, depth_change, tokens_of_line
+from ..tokens import NumericMacro, Token, paren_depth_change, tokens_of_line
 from .conditions import is_condition_true
 from .expressions import PRECEDENCE
 from .type_names import BASIC_TYPE_WORDS
@@ -56,14 +56,14 @@ class Preprocessor:
 
     def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
         self.tokens: list[Token] = []
-        self.lacks_header = False  # the text includes a header that may declare anything
+        self.includes_unseen_header = False  # the text includes a header that may declare anything
         # Macros such as `#define W 16 + 1` whose expansion mixes with the operators round a use.
         self.unbracketed: set[str] = set()
         self._headers = headers
         self._included: set[str] = set()
         self._budget = _MAX_TOKENS
         self._macros = {
-            name: _Macro(0, None, tokens_of_line(str(value), 0))
+            name: _Macro(line=0, parameters=None, body=tokens_of_line(str(value), line=0))
             for name, value in {**_PREDEFINED, **macros}.items()
         }
         self._read(code, path="")
@@ -85,7 +85,7 @@ class Preprocessor:
             directive_name, operand = directive.groups()
             if directive_name == "pragma":
                 continue
-            self.tokens += self._expand(pending, frozenset())
+            self.tokens += self._expand(pending, being_expanded=frozenset())
             pending = []
             if directive_name in ("if", "ifdef", "ifndef"):
                 holds = is_active and self._holds(directive_name, operand)
@@ -100,14 +100,14 @@ class Preprocessor:
                 conditionals.pop()
             elif is_active:
                 self._run_directive(directive_name, operand, line, path)
-        self.tokens += self._expand(pending, frozenset())
+        self.tokens += self._expand(pending, being_expanded=frozenset())
 
     def _run_directive(self, directive_name: str, operand: str, line: int, path: str) -> None:
         """Carries out a `#define`, an `#undef` or an `#include`."""
         if directive_name == "define" and (definition := _DEFINITION.match(operand)):
             name, listed, body = definition.groups()
             parameters = None if listed is None else re.findall(r"\w+|\.\.\.", listed)
-            self._macros[name] = _Macro(line, parameters, tokens_of_line(body, 0))
+            self._macros[name] = _Macro(line, parameters, tokens_of_line(body, line=0))
         elif directive_name == "undef":
             self._macros.pop(operand.strip(), None)
         elif directive_name == "include" and (included := _INCLUDED_PATH.match(operand)):
@@ -116,7 +116,9 @@ class Preprocessor:
                 is_users_header = operand[0] == '"' and not included[1].startswith(
                     ("cuda", "device_")
                 )
-                self.lacks_header |= is_users_header or not _SYSTEM_HEADER.fullmatch(included[1])
+                self.includes_unseen_header |= is_users_header or not _SYSTEM_HEADER.fullmatch(
+                    included[1]
+                )
             elif header not in self._included:  # as if every header had a guard
                 self._included.add(header)
                 self._read(self._headers[header], header)
@@ -130,7 +132,7 @@ class Preprocessor:
             return "1" if (match[1] or match[2]) in self._macros else "0"
 
         condition = re.sub(r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))", as_digit, condition)
-        tokens = self._expand(tokens_of_line(condition, 0), frozenset())
+        tokens = self._expand(tokens_of_line(condition, line=0), being_expanded=frozenset())
         return is_condition_true(self._with_unbracketed_macros_expanded(tokens))
 
     def _expand(self, tokens: Sequence[Token], being_expanded: frozenset[str]) -> list[Token]:
@@ -257,7 +259,7 @@ def _arguments_at(tokens: Sequence[Token], start: int) -> tuple[list[list[Token]
         if depth == 0 and token.text == ",":
             arguments.append([])
         else:
-            depth += depth_change(token.text)
+            depth += paren_depth_change(token.text)
             arguments[-1].append(token)
     return [], start
 
@@ -286,7 +288,7 @@ def _is_one_operand(body: list[Token], before: str, after: str) -> bool:
     operators = set()
     depth = 0
     for previous, token in pairwise(body):
-        depth += depth_change(previous.text)
+        depth += paren_depth_change(previous.text)
         if depth == 0 and (token.text in PRECEDENCE or token.text == "?"):
             operators.add(token.text)
     if not operators:

@@ -22,7 +22,7 @@ class Program:
 
     def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
         preprocessor = Preprocessor(code, headers, macros)
-        self.lacks_header = preprocessor.lacks_header
+        self.includes_unseen_header = preprocessor.includes_unseen_header
         self.unbracketed_macros = preprocessor.unbracketed
         self.declared = Declarations()
         DeclarationParser(preprocessor.tokens, self.declared).declarations()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..tokens import CLOSING, OPENING, Token, depth_change
+from ..tokens import CLOSING, OPENING, Token, paren_depth_change
 
 _LOOKAHEAD = 5  # how far past the last token the parser may peek
 _MAX_TEMPLATE_TOKENS = 200  # how far to look for the `>` that closes a `<`
@@ -72,7 +72,7 @@ class TokenReader:
         self.position = position + 1
         return tokens[start : self.position]
 
-    def take_angled(self) -> list[Token] | None:
+    def take_angle_bracketed(self) -> list[Token] | None:
         """Takes `<...>` and returns what is inside. Returns None if the `<` is a comparison."""
         angles = brackets = 0
         for position in range(self.position, self.position + _MAX_TEMPLATE_TOKENS):
@@ -115,4 +115,4 @@ class TokenReader:
                 text = self.take().text
                 if text == "}" or (text == ";" and depth <= 0):
                     return
-                depth += depth_change(text)
+                depth += paren_depth_change(text)

@@ -32,9 +32,9 @@ class StatementParser(DeclarationParser):
         """Parses one statement. If that fails, returns a `Malformed` or an `Unparsed` statement."""
         start = self.position
         line = self.token.line
-        self.nesting += 1
+        self.nesting_depth += 1
         try:
-            if self.nesting > _MAX_NESTING:
+            if self.nesting_depth > _MAX_NESTING:
                 raise ParseError
             result = self._statement()
         except _MissingSemicolon:
@@ -43,7 +43,7 @@ class StatementParser(DeclarationParser):
         except ParseError:
             self.position = start
             result = self._unreadable()
-        self.nesting -= 1
+        self.nesting_depth -= 1
         result.line = result.line or line
         result.tokens = self.tokens[start : self.position]
         if isinstance(result, nodes.Malformed):
@@ -75,7 +75,7 @@ class StatementParser(DeclarationParser):
             return getattr(self, f"_{word}")()
         if word in ("case", "default"):
             self.position += 1
-            value = self.assignment() if word == "case" else None
+            value = self.assignment_expression() if word == "case" else None
             self.expect(":")
             return nodes.Case(value)
         if word in ("break", "continue", "return", "throw", "goto"):
@@ -102,11 +102,16 @@ class StatementParser(DeclarationParser):
     def _simple_statement(self) -> Statement:
         """Parses a declaration or an expression, with its `;`."""
         start = self.position
-        if base := self.defined_type("", []) or self._type_of_declaration():
+        if (
+            base := self.struct_or_enum_definition(owner="", template=[])
+            or self._type_of_declaration()
+        ):
             if self.accept(";"):
                 return nodes.Block([])
             # A function's prototype inside another function.
-            if base.name == "void" and self.function_after(start, base, "", []):
+            if base.name == "void" and self.accept_rest_of_function(
+                start, base, owner="", template=[]
+            ):
                 return nodes.Block([])
             declaration = nodes.Declaration(self.declarators(base))
             self._end_statement()
@@ -114,7 +119,7 @@ class StatementParser(DeclarationParser):
         expression = self.expression()
         if self.peek() == ";" or not self._may_be_macro(expression):
             self._end_statement()
-        return nodes.Evaluation(expression)
+        return nodes.ExpressionStatement(expression)
 
     def _may_be_macro(self, expression: nodes.Expression) -> bool:
         """Whether this may be a macro from a missing header, which could hold its own `;`."""
@@ -146,7 +151,7 @@ class StatementParser(DeclarationParser):
         try:
             base = self.base_type()
             after_base = self.position
-            self.with_stars(base)
+            self.take_stars(base)
             is_known_type = base.name.split()[-1] in BASIC_TYPE_WORDS or base.name.endswith("_t")
             is_known_type |= base.name in self.type_names or base.name == "auto"
             if self.token.kind == "name":
@@ -207,14 +212,18 @@ class StatementParser(DeclarationParser):
         return nodes.Loop(start, condition, step, self.statement())
 
     def _while(self) -> Statement:
-        return nodes.Loop(None, self._condition(), None, self.statement())
+        return nodes.Loop(
+            initialiser=None, condition=self._condition(), increment=None, body=self.statement()
+        )
 
     def _do(self) -> Statement:
         body = self.statement()
         self.expect("while")
         condition = self._condition()
         self._end_statement()
-        return nodes.Loop(None, condition, None, body, tests_first=False)
+        return nodes.Loop(
+            initialiser=None, condition=condition, increment=None, body=body, tests_first=False
+        )
 
     def _switch(self) -> Statement:
         subject = self._condition()

@@ -1,7 +1,7 @@
 """Parses the names of types, and names with template arguments, which may be types.
 
 `peek` looks at a token's text, `take` consumes a token, `accept` consumes it if it matches, and
-`expect` raises ParseError if it does not. The *sides* of an array are the lengths in its `[N][M]`.
+`expect` raises ParseError if it does not.
 """
 
 from abc import ABC, abstractmethod
@@ -65,12 +65,12 @@ class TypeParser(TokenReader, ABC):
     def __init__(self, tokens: Sequence[Token], type_names: set[str]) -> None:
         super().__init__(tokens)
         self.type_names = type_names  # known to be types, which settles what `(a) - b` means
-        self.nesting = 0
+        self.nesting_depth = 0
         # The parser backtracks, so a contrived text could make it try one expression without end.
-        # The budget is an iterator so that the parsers made by `parser_of` share it.
+        # The budget is an iterator so that the parsers made by `subparser` share it.
         self.attempts = iter(range(_ATTEMPTS_PER_TOKEN * len(self.tokens) + _SPARE_ATTEMPTS))
 
-    def parser_of(self, tokens: Sequence[Token]) -> Self:
+    def subparser(self, tokens: Sequence[Token]) -> Self:
         """Returns a parser like this one for some other tokens."""
         parser = object.__new__(type(self))
         parser.__dict__.update(self.__dict__)
@@ -78,10 +78,10 @@ class TypeParser(TokenReader, ABC):
         return parser
 
     @abstractmethod
-    def assignment(self) -> Expression:
-        """Parses an expression, such as the side of an array."""
+    def assignment_expression(self) -> Expression:
+        """Parses an expression, such as the length of an array."""
 
-    def count_attempt(self) -> None:
+    def spend_backtracking_budget(self) -> None:
         if next(self.attempts, None) is None:
             raise ParseError
 
@@ -105,7 +105,7 @@ class TypeParser(TokenReader, ABC):
 
     def base_type(self) -> TypeName:
         """Parses a type up to its stars."""
-        self.count_attempt()
+        self.spend_backtracking_budget()
         specifiers = self.specifiers()
         words = []
         while self.peek() in BASIC_TYPE_WORDS:
@@ -118,34 +118,36 @@ class TypeParser(TokenReader, ABC):
         name = self.qualified_name(is_type=True)
         if name.name == "decltype":
             self.take_bracketed()
-        return TypeName(name.name, name.arguments, frozenset(specifiers | self.specifiers()))
+        return TypeName(
+            name.name, name.template_arguments, frozenset(specifiers | self.specifiers())
+        )
 
-    def with_stars(self, base: TypeName) -> TypeName:
+    def take_stars(self, base: TypeName) -> TypeName:
         """Takes the `*` and `&` that follow a base type."""
         while self.peek() in ("*", "&", "&&"):
             if self.take().text == "*":
-                base = replace(base, pointers=base.pointers + 1)
+                base = replace(base, star_count=base.star_count + 1)
             else:
                 base = replace(base, is_reference=True)
             if "__global__" in self.specifiers():
                 raise ParseError
         return base
 
-    def with_sides(self, base: TypeName) -> TypeName:
+    def take_array_lengths(self, base: TypeName) -> TypeName:
         """Takes the `[N][M]` that follows a declared name."""
-        sides = []
+        lengths = []
         while self.accept("["):
-            sides.append(None if self.peek() == "]" else self.assignment())
+            lengths.append(None if self.peek() == "]" else self.assignment_expression())
             self.expect("]")
-        return replace(base, sides=tuple(sides)) if sides else base
+        return replace(base, array_lengths=tuple(lengths)) if lengths else base
 
     def type_name(self) -> TypeName:
         """Parses a type that declares no name, as in a cast."""
-        written = self.with_stars(self.base_type())
+        written = self.take_stars(self.base_type())
         if (self.peek(), self.peek(1), self.peek(2)) == ("(", "*", ")"):
             self.position += 3
             written = replace(written, points_to_array=True)
-        return self.with_sides(written)
+        return self.take_array_lengths(written)
 
     def type_or_expression(self) -> TypeName | Expression:
         """Parses an argument of a template or of `sizeof`. A lone unknown name is a `Name`."""
@@ -157,10 +159,10 @@ class TypeParser(TokenReader, ABC):
         except ParseError:
             pass
         self.position = start
-        return self.assignment()
+        return self.assignment_expression()
 
     def is_surely_type(self, written: TypeName) -> bool:
-        if written.pointers or written.specifiers or written.points_to_array:
+        if written.star_count or written.specifiers or written.points_to_array:
             return True
         return written.name.split()[0] in BASIC_TYPE_WORDS or written.name in self.type_names
 
@@ -182,13 +184,13 @@ class TypeParser(TokenReader, ABC):
         if self.peek() != "<":
             return ()
         start = self.position
-        inside = self.take_angled()
+        inside = self.take_angle_bracketed()
         may_follow = is_type or self.peek() in ("(", "<<<", "::", "{", ",", ")", ";", "}", "")
         if inside is not None and may_follow:
-            parser = self.parser_of(inside)
+            parser = self.subparser(inside)
             # A failed parse here is repeated as a comparison, which doubles the cost at each level.
             # So a template counts as several levels towards the limit on nesting.
-            parser.nesting += 4
+            parser.nesting_depth += 4
             arguments = []
             try:
                 while not parser.is_at_end:

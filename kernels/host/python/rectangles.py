@@ -1,0 +1,59 @@
+"""Records the rectangles of a matrix that slices and `pad` select, for the check of padding.
+
+Only a row-major matrix is followed. A *side* of an array is the length of one of its axes, and a
+*pitch* is the distance from the start of one row to the start of the next.
+"""
+
+from ..steps import Rectangle
+from ..values import Scalar
+from .arrays import as_pointer, have_equal_sides
+from .objects import Array, Slice, Value
+from .recorder import Recorder
+
+
+def record_placement(
+    recorder: Recorder, target: Array, source: Array, zeroes_the_rest: bool = False
+) -> None:
+    """Records that the step just before has put all of `source` in the view `target`."""
+    target_pitch, source_pitch = _pitch(recorder, target), _pitch(recorder, source)
+    if target.sides and target_pitch and source_pitch and have_equal_sides(target, source):
+        rows, row_length = target.sides
+        recorder.record(
+            Rectangle(
+                recorder.line,
+                as_pointer(target),
+                as_pointer(source),
+                rows,
+                row_length,
+                target_pitch,
+                source_pitch,
+                zeroes_the_rest=zeroes_the_rest,
+            )
+        )
+
+
+def record_crop(recorder: Recorder, view: Array, subscripts: list[Value]) -> None:
+    """Records the view that `matrix[subscripts]` selects, if all the subscripts are slices."""
+    pitch = _pitch(recorder, view)
+    slices = [subscript for subscript in subscripts if isinstance(subscript, Slice)]
+    if not view.sides or not pitch or len(slices) != len(subscripts):
+        return
+    sides = list(view.sides)
+    for axis, selected in enumerate(slices[: len(sides)]):
+        # The judge asks which size a side was cut to, so it keeps only the bound's definitions.
+        if isinstance(selected.stop, Scalar):
+            sides[axis] = Scalar(sides[axis].value, selected.stop.definitions)
+    rows, row_length = sides
+    recorder.record(
+        Rectangle(recorder.line, None, as_pointer(view), rows, row_length, pitch, pitch)
+    )
+
+
+def _pitch(recorder: Recorder, view: Array) -> Scalar | None:
+    """Returns the pitch in elements of a 2D view of a row-major matrix, or None if not followed."""
+    if recorder.in_summarised_loop or recorder.under_unknown_condition:
+        return None
+    if len(view.sides or ()) != 2 or len(view.buffer.sides) != 2 or view.is_transposed:
+        return None
+    pitch = view.buffer.sides[1]
+    return pitch if view.strides == (pitch.value, 1) else None

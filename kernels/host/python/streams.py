@@ -1,0 +1,42 @@
+"""Makes and recognises Numba's streams, and records the calls that may wait for the GPU.
+
+A stream is a `LibraryName` with a number of its own, such as "cuda.stream(2)". Any other value is
+taken for the default stream, which is ordered with all others.
+"""
+
+import re
+
+from ..steps import DEFAULT_STREAM, Synchronisation
+from .objects import LibraryName, Value
+from .recorder import Call, Recorder
+
+_STREAM = re.compile(r"cuda\.stream\(\d+\)")
+# Parts of the name of a function with no model which suggest that it waits for the GPU.
+_MAY_WAIT = re.compile(r"sync|wait|query|finish|elapsed|callback", re.I)
+
+
+def new_stream(recorder: Recorder) -> LibraryName:
+    recorder.streams_made += 1
+    return LibraryName(f"cuda.stream({recorder.streams_made})")
+
+
+def stream_name(recorder: Recorder, value: Value) -> str:
+    """Returns the name that a recorded launch, copy or wait gives to its stream argument."""
+    is_stream = isinstance(value, LibraryName) and _STREAM.fullmatch(value.dotted_name)
+    if isinstance(value, LibraryName) and is_stream and not recorder.under_unknown_condition:
+        return value.dotted_name
+    return DEFAULT_STREAM
+
+
+def record_wait(call: Call) -> None:
+    """Records `stream.synchronize()`, or such a call on anything else, which waits for all work."""
+    owner = LibraryName(call.dotted_name.rpartition(".")[0])
+    call.recorder.record(Synchronisation(call.recorder.line, stream_name(call.recorder, owner)))
+
+
+def record_possible_wait(call: Call) -> None:
+    """Records a wait for all work if a function with no model is given a stream or may wait."""
+    values = [*call.arguments, *call.keywords.values()]
+    has_stream = any(stream_name(call.recorder, value) != DEFAULT_STREAM for value in values)
+    if has_stream or _MAY_WAIT.search(call.name):
+        call.recorder.record(Synchronisation(call.recorder.line))

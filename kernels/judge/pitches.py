@@ -1,0 +1,114 @@
+"""Checks that the copies and the kernel agree on the pitch of a buffer from `cudaMallocPitch`.
+
+A *pitch* is the distance in bytes from the start of one row to the start of the next. The kernel is
+traced in a *dense* run of the host code, where each pitch is just the length of a row. program.py
+also makes an *aligned* run, where `cudaMallocPitch` rounds the pitch up as a GPU does. Comparing
+the launches of the two runs shows whether the kernel is told the pitch.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..host.steps import Copy, KernelLaunch, Rectangle, Step
+from ..host.values import Buffer, Pointer, Scalar
+from ..message import Message
+from ..trace.findings import Facts, Finding, FindingKind
+from .history import Call, History
+from .padding import WrongPitch, is_flat_copy
+
+# A kernel may be given a pitch in bytes, or in elements of one of these sizes.
+_UNITS = (1, 2, 4, 8, 16)
+
+
+@dataclass(frozen=True)
+class PitchNotPassed:
+    """The facts of a launch that leaves out the pitch with which a copy laid a matrix out."""
+
+    buffer: str
+    pitch: int
+    row_bytes: int
+
+    @property
+    def message(self) -> Message:
+        return Message(
+            f"The rows of `{self.buffer}` are {self.pitch:,} bytes apart, but the kernel is not "
+            f"given that pitch, and takes them to be {self.row_bytes:,} apart."
+        )
+
+
+def has_pitched_buffer(call: Call) -> bool:
+    return any(pointer.buffer.pitch for pointer in call.pointers.values())
+
+
+def pitch_faults(dense: History, aligned: History) -> Iterator[Finding]:
+    """Yields a fault for each matrix that a copy lays out with another pitch than the kernel."""
+    if not dense.results or len(dense.results) != len(aligned.results):
+        return
+    dense_call, call = dense.results[-1].calls[0], aligned.results[-1].calls[0]
+    changes = _changed_numbers(dense_call.launch, call.launch)
+    if changes is None:
+        return
+    for name, pointer in call.pointers.items():
+        buffer = pointer.buffer
+        row_bytes = dense_call.pointers[name].buffer.pitch
+        if buffer.pitch == row_bytes or _is_used_by_another_kernel(aligned, call.launch, buffer):
+            continue
+        is_passed = any((row_bytes / unit, buffer.pitch / unit) in changes for unit in _UNITS)
+        if changes and not is_passed:
+            continue  # the kernel may work the pitch out from the numbers that did change
+        for line, pitch in _pitches_of_copies(aligned.run.steps, buffer, row_bytes):
+            if is_passed and pitch != buffer.pitch:
+                yield _finding(line, WrongPitch(buffer.name, pitch, buffer.pitch, "bytes"))
+            elif not is_passed and pitch != row_bytes:
+                yield _finding(call.launch.line, PitchNotPassed(buffer.name, pitch, row_bytes))
+
+
+def _finding(line: int, facts: Facts) -> Finding:
+    return Finding(FindingKind.BAD_MEMORY, line, facts)
+
+
+def _changed_numbers(dense: KernelLaunch, aligned: KernelLaunch) -> set[tuple[float, float]] | None:
+    """Returns both values of each number that the launches differ in, or None if one is unknown."""
+    dense_values = {**dense.constants, **dense.arguments}
+    changes: set[tuple[float, float]] = set()
+    for name, value in {**aligned.constants, **aligned.arguments}.items():
+        dense_value = dense_values.get(name)
+        if isinstance(value, Scalar) and isinstance(dense_value, Scalar):
+            if value.value != dense_value.value:
+                changes.add((dense_value.value, value.value))
+        elif not isinstance(value, Pointer | str):
+            return None
+    return changes
+
+
+def _is_used_by_another_kernel(history: History, judged: KernelLaunch, buffer: Buffer) -> bool:
+    """Returns whether a kernel that may move the buffer's rows is given the buffer."""
+    for launch in history.run.launches:
+        pointers = [value for value in launch.arguments.values() if isinstance(value, Pointer)]
+        if launch.kernel != judged.kernel and any(one.buffer is buffer for one in pointers):
+            return True
+    return False
+
+
+def _pitches_of_copies(
+    steps: Sequence[Step], buffer: Buffer, row_bytes: int
+) -> Iterator[tuple[int, int]]:
+    """Yields the line of each copy of the whole matrix in a buffer, and the pitch that it uses."""
+    rows = int(buffer.bytes.value) // buffer.pitch if buffer.bytes else 0
+    if rows < 2:
+        return
+    for position, step in enumerate(steps):
+        if is_flat_copy(steps, position, rows * row_bytes):
+            assert isinstance(step, Copy)
+            if any(_is_in(end, buffer) for end in (step.source, step.target)):
+                yield step.line, row_bytes
+        elif isinstance(step, Rectangle):
+            is_whole = (step.rows.value, step.row_length.value) == (rows, row_bytes)
+            if is_whole and _is_in(step.source, buffer):
+                yield step.line, int(step.source_pitch.value)
+            if is_whole and _is_in(step.target, buffer):
+                yield step.line, int(step.target_pitch.value)
+
+
+def _is_in(end: object, buffer: Buffer) -> bool:
+    return isinstance(end, Pointer) and end.buffer is buffer
