@@ -37,7 +37,7 @@ def test_the_machine_s_own_target_changes_nothing(monkeypatch, machine):
     )
     text = "static_assert(min(1, 2) == 1 && max(1, 2) == 2 && sizeof(long) == 8 && char(-1) < 0);"
     unit = clang.TranslationUnit(text, {}, {})
-    assert [error.message for error in unit.errors if error.file != clang.PRELUDE] == []
+    assert [error.message for error in unit.errors if error.file != clang.PRELUDE_FILE] == []
 
 
 def test_the_parser_s_folder_is_absolute_here():
