@@ -7,6 +7,8 @@ The `Machine` holds the state of the run. The *words* of some code are the texts
 symbols included. `Ending.DECLINED` means that the program stopped itself, as by a failed assertion
 or an exit with an error. *Unknown code* is code that the interpreter cannot see into, and which may
 read or write any buffer that it is given.
+
+`machine.running_loop_summary` is set inside a loop of which only the first and last trips are run.
 """
 
 import re

@@ -2,7 +2,7 @@
 
 The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
 buffer. A *definition* is a named integer that the judge may give another value. A variable whose
-`definition_key` is empty makes none. `Memory.EITHER` is memory that both the host and the GPU may
+`definition_key` is empty makes none.  `Memory.EITHER` is memory that both the host and the GPU may
 use, or whose place is unknown. `machine.unknown()` makes an unknown value that may be a size from
 outside the program, and `unknown_data()` makes one that is never taken for a size.
 """

@@ -74,13 +74,13 @@ def run_loop(machine: Machine, node: nodes.Loop) -> Flow:
     with machine.inner_scope():
         _run_initialiser(machine, node)
         words = reached_words(machine, node)
-        counting = as_counted_loop(machine, node)
+        counted_loop = as_counted_loop(machine, node)
         if _launches_or_allocates(words) and not machine.running_loop_summary:
-            return _run_trips(machine, node, counting, max_trips=None)
-        is_long = counting is not None and counting.trips > _MAX_PLAIN_TRIPS
+            return _run_trips(machine, node, counted_loop, max_trips=None)
+        is_long = counted_loop is not None and counted_loop.trips > _MAX_PLAIN_TRIPS
         if is_long or machine.running_loop_summary or _uses_arrays(machine, node, words):
-            return _summarise(machine, node, counting)
-        return _run_trips(machine, node, counting, _MAX_PLAIN_TRIPS)
+            return _summarise(machine, node, counted_loop)
+        return _run_trips(machine, node, counted_loop, _MAX_PLAIN_TRIPS)
 
 
 def _after_loop(flow: Flow) -> Flow:
@@ -100,7 +100,7 @@ def _run_initialiser(machine: Machine, node: nodes.Loop) -> None:
 
 
 def _run_trips(
-    machine: Machine, node: nodes.Loop, counting: CountedLoop | None, max_trips: int | None
+    machine: Machine, node: nodes.Loop, counted_loop: CountedLoop | None, max_trips: int | None
 ) -> Flow:
     """Runs a loop trip by trip. After `max_trips`, if that is given, the rest is summarised."""
     # A loop such as `for (n = 64; n < 4096; n *= 2)` steps through sizes. If `n` has an override,
@@ -123,11 +123,11 @@ def _run_trips(
         if holds is False:
             return Flow.NEXT
         if max_trips is not None and (holds is None or trip > max_trips):
-            return _summarise(machine, node, None)
+            return _summarise(machine, node, counted_loop=None)
         if holds is None and trip > 0:
             return Flow.NEXT
         if holds is None and LAUNCH_WORDS.isdisjoint(reached_words(machine, node)):
-            return _summarise(machine, node, None)
+            return _summarise(machine, node, counted_loop=None)
         with machine.recording_old_values() as old_values:
             flow = machine.execute(node.body)
         if flow in (Flow.BREAK, Flow.RETURN) or has_override:
@@ -139,15 +139,15 @@ def _run_trips(
             has_launch = any(isinstance(step, KernelLaunch) for step in repeats.last_steps)
             # Nothing is skipped if only the last trip remains, or in a short loop with no launch.
             trips_run_in_full = trip + 1 if has_launch else max(trip + 1, _FEW_TRIPS)
-            if counting and counting.trips <= trips_run_in_full:
+            if counted_loop and counted_loop.trips <= trips_run_in_full:
                 continue
             _record_skipped_stores(machine, repeats)
             _forget_changes(machine, old_values, numbers_only=True)
-            if not counting:
+            if not counted_loop:
                 return Flow.NEXT
             # The last trip is still run, since it may differ, as by copying the result back.
-            trip = counting.trips - 1
-            machine.set_variable(counting.counter, counting.value_at(trip))
+            trip = counted_loop.trips - 1
+            machine.set_variable(counted_loop.counter, counted_loop.value_at(trip))
 
 
 def _record_skipped_stores(machine: Machine, repeats: RepeatDetector) -> None:
@@ -188,8 +188,8 @@ def _summarising(machine: Machine) -> Iterator[LoopSummary]:
         machine.steps += summary.steps()
 
 
-def _summarise(machine: Machine, node: nodes.Loop, counting: CountedLoop | None) -> Flow:
-    """Runs a loop's first and last trips. `counting` is None if the number of trips is unknown."""
+def _summarise(machine: Machine, node: nodes.Loop, counted_loop: CountedLoop | None) -> Flow:
+    """Runs a loop's first and last trips. `counted_loop` is None if the number of trips is unknown."""
 
     def run_trip() -> Flow:
         flow = machine.execute(node.body)
@@ -197,7 +197,7 @@ def _summarise(machine: Machine, node: nodes.Loop, counting: CountedLoop | None)
             machine.evaluate(node.increment)
         return flow
 
-    if counting is None:
+    if counted_loop is None:
         with _summarising(machine) as summary:
             if node.tests_first and known_truth(machine.evaluate(node.condition)) is False:
                 return Flow.NEXT
@@ -206,15 +206,15 @@ def _summarise(machine: Machine, node: nodes.Loop, counting: CountedLoop | None)
         return Flow.NEXT
 
     def run_counted_trip(trip: int) -> Flow:
-        machine.set_variable(counting.counter, counting.value_at(trip, varies_in_loop=True))
+        machine.set_variable(counted_loop.counter, counted_loop.value_at(trip, varies_in_loop=True))
         return run_trip()
 
     with _summarising(machine):
-        flow = _run_first_and_last(machine, counting.trips, run_counted_trip)
+        flow = _run_first_and_last(machine, counted_loop.trips, run_counted_trip)
     if not machine.running_loop_summary:
         is_regular = "break" not in node.words
-        last = counting.value_at(counting.trips) if is_regular else machine.unknown_data()
-        machine.set_variable(counting.counter, last)
+        last = counted_loop.value_at(counted_loop.trips) if is_regular else machine.unknown_data()
+        machine.set_variable(counted_loop.counter, last)
     return flow
 
 

@@ -49,7 +49,7 @@ Model = Callable[[Call, Array], Value]
 
 
 def as_array(call: Call) -> Value:
-    """Models `np.array`, `cp.asarray`, `torch.tensor` and the other functions in AS_ARRAY_FUNCTIONS."""
+    """Models `np.array`, `cp.asarray`, `torch.tensor` and the rest of AS_ARRAY_FUNCTIONS."""
     source = call.argument(0, "object", "a", "data")
     dtype = call.argument(1, "dtype")
     if not isinstance(source, Array):

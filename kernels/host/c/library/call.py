@@ -23,7 +23,7 @@ class LibraryCall:
         self.machine = machine
         self.name = name
         self.unloaded_arguments = (
-            unloaded_arguments  # the arguments; an lvalue is kept as its place
+            unloaded_arguments  # an lvalue is still its place, not yet a value
         )
         self.template_arguments = template_arguments  # the arguments between `<` and `>`
 

@@ -3,6 +3,8 @@
 A *model* imitates one library function. It gets the arguments as `call[0]`, `call[1]` and so on,
 and returns the result, or None to have the function treated as unknown. `Memory.EITHER` is memory
 that both the host and the GPU may use, or whose place is unknown.
+
+`machine.running_loop_summary` is set inside a loop of which only the first and last trips are run.
 """
 
 from ...steps import DEFAULT_STREAM, PITCH_ALIGNMENT, Ending, Rectangle, Release

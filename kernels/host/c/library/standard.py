@@ -8,6 +8,8 @@ returns ZERO.
 error. `machine.unknown()` makes an unknown value that may be a size from outside the program, and
 `unknown_data()` makes one that is never taken for a size. A `Number` has `varies_in_loop` set if it
 depends on the counter of a loop whose middle trips are skipped.
+
+`machine.running_loop_summary` is set inside a loop of which only the first and last trips are run.
 """
 
 import math

@@ -2,8 +2,9 @@
 
 A *model* imitates one library function. It gets the arguments as `call[0]`, `call[1]` and so on,
 and returns the result, or None to have the function treated as unknown. A *side* of an array is the
-length of one of its axes. `Memory.EITHER` is memory that both the host and the GPU may use, or
-whose place is unknown.
+length of one of its axes. A `Number` is a known number with its C type, and an `Address` is a
+pointer into a buffer. `Memory.EITHER` is memory that both the host and the GPU may use, or whose
+place is unknown.
 
 `machine.unknown()` makes an unknown value that may be a size from outside the program, and
 `unknown_data()` makes one that is never taken for a size.
@@ -32,7 +33,7 @@ from ..objects import (
 from ..variables import ZERO, convert
 from .call import LibraryCall, Model
 
-# Methods that return their own tensor,  that return true, and that only describe the tensor.
+# Methods that return their own tensor, that return true, and that only describe the tensor.
 _SAME_TENSOR = ("contiguous", "cuda", "detach", "to")
 _ALWAYS_TRUE = ("is_cuda", "defined")
 _DESCRIPTIONS = ("options", "device", "dtype", "scalar_type", "type", "get_device", "layout")
@@ -52,15 +53,13 @@ def _element_type(tensor: Tensor) -> Type:
 
 def _pointer(tensor: Tensor, call: LibraryCall) -> Address:
     """Models `data_ptr<T>()`. A tensor whose element type was unknown is taken to hold T."""
-    buffer, target = (
-        tensor.buffer,
-        call.template_type_argument or (UNKNOWN_TYPE if call.template_arguments else VOID),
-    )
-    if not buffer.element and target.element:
-        buffer.element = target.element
-        if not buffer.is_callers and (size := memory.bytes_of(_product(tensor.sides), target)):
+    buffer = tensor.buffer
+    pointee = call.template_type_argument or (UNKNOWN_TYPE if call.template_arguments else VOID)
+    if not buffer.element and pointee.element:
+        buffer.element = pointee.element
+        if not buffer.is_callers and (size := memory.bytes_of(_product(tensor.sides), pointee)):
             buffer.bytes = memory.as_scalar(size)
-    return Address(buffer, offset=0, pointee=target)
+    return Address(buffer, offset=0, pointee=pointee)
 
 
 def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
@@ -119,8 +118,10 @@ def _as_pointer(tensor: Tensor) -> Pointer:
     sides = tuple(memory.as_scalar(side) for side in tensor.sides)
     buffer = tensor.buffer
     if tensor.is_transposed:  # the order "F" is column-major
-        return Pointer(buffer, 0, buffer.element, sides, order="F", is_transposed=True)
-    return Pointer(buffer, 0, buffer.element, sides)
+        return Pointer(
+            buffer, offset=0, element=buffer.element, sides=sides, order="F", is_transposed=True
+        )
+    return Pointer(buffer, offset=0, element=buffer.element, sides=sides)
 
 
 def _copy_of(machine: Machine, tensor: Tensor) -> Tensor:
@@ -165,7 +166,7 @@ def _make(call: LibraryCall) -> Value | None:
 def unknown_operation(call: LibraryCall) -> Value | None:
     """Models any other PyTorch function as reading its tensors.
 
-    That does not hold for one that works in place, as `add_` and `add_out` do, so it gets None.
+    One that writes to a tensor, as `add_` and `add_out` do, is treated as unknown instead.
     """
     if call.name.endswith(("_", "_out")):
         return None
