@@ -21,7 +21,7 @@ def merged_writes(first: Write, second: Write) -> Write:
         target,
         size,
         is_zero=first.is_zero and second.is_zero,
-        sources=tuple(dict.fromkeys(first.sources + second.sources)),
-        by_host_code=first.by_host_code or second.by_host_code,
+        source_buffers=tuple(dict.fromkeys(first.source_buffers + second.source_buffers)),
+        is_direct_cpu_access=first.is_direct_cpu_access or second.is_direct_cpu_access,
         is_certain=first.is_certain or second.is_certain,
     )

@@ -40,8 +40,9 @@ class Write:
     # The distance from `target` to the end of the last element written, or None if unknown.
     bytes: int | None
     is_zero: bool = False  # every value is 0
-    sources: tuple[Buffer, ...] = ()  # the buffers that the values were computed from
-    by_host_code: bool = True  # false for `cudaMemset` or a library call that runs on the GPU
+    source_buffers: tuple[Buffer, ...] = ()  # the buffers that the values were computed from
+    # False for `cudaMemset` or a library call that runs on the GPU.
+    is_direct_cpu_access: bool = True
     is_certain: bool = True  # false for an unknown function, which may not write to it at all
 
 
@@ -51,7 +52,8 @@ class Read:
 
     line: int
     source: Pointer
-    by_host_code: bool = True  # false if the buffer is only returned, or given to unknown code
+    # False if the buffer is only returned, or given to unknown code.
+    is_direct_cpu_access: bool = True
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ class Copy:
     bytes: Scalar | None  # None for the whole source, as in Python, or for an unknown count
     # The direction that a call of `cudaMemcpy` states, such as "HostToDevice". Otherwise "".
     stated_direction: str = ""
-    converts: bool = False  # values are converted to the target's type, and not copied as bytes
+    # Values are converted to the target's type, and not copied as bytes.
+    converts_dtype: bool = False
     # The copy is of a 2D array, and puts its elements in the other order in memory, as
     # `np.asfortranarray(x)` and `x.T.copy()` do.
     reordering: Literal["", "to column-major", "transposed"] = ""
@@ -107,7 +110,8 @@ class KernelLaunch:
     # The numbers that the kernel or its device functions read by name from outside: macros,
     # globals, template parameters and closures. A type parameter's value is a name, as "float".
     constants: Mapping[str, Scalar | Unknown | str] = field(default_factory=dict)
-    shared_limit: int | None = None  # the dynamic shared bytes that the host has opted in to
+    # The dynamic shared bytes that the host has opted in to.
+    opted_in_shared_bytes: int | None = None
     stream: str = DEFAULT_STREAM
 
 
@@ -156,10 +160,11 @@ class Ending(Enum):
     """How a run of host code ended."""
 
     FINISHED = auto()
-    DECLINED = auto()  # it stopped itself, by an assertion, a `raise` or an exit with an error
+    # It stopped itself, by an assertion, a `raise` or an exit with an error.
+    EXITED_WITH_ERROR = auto()
     CRASHED = auto()  # the language or the library would certainly raise an error there
     WONT_COMPILE = auto()  # nvcc would certainly refuse the host code
-    TOO_LONG = auto()  # the interpreter reached its limit on work
+    OVER_WORK_LIMIT = auto()  # the interpreter reached its limit on work
 
 
 @dataclass
@@ -168,7 +173,8 @@ class HostRun:
 
     steps: list[Step] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)  # only the first with each key
-    parameters: list[Buffer] = field(default_factory=list)  # the buffers that the caller passed in
+    # The buffers that the caller passed in.
+    caller_buffers: list[Buffer] = field(default_factory=list)
     ending: Ending = Ending.FINISHED
     line: int = 0  # where it ended, unless it finished
     reason: str = ""  # for CRASHED and WONT_COMPILE, a sentence for the user that names the cause
@@ -181,7 +187,7 @@ class HostRun:
 class Host(Protocol):
     """The host code of one text, parsed once and ready to be run many times."""
 
-    def entries(self, kernel: str) -> list[str]:
+    def entry_points(self, kernel: str) -> list[str]:
         """Names the places from which a run may reach a launch of `kernel`, the outermost first.
 
         The first is `main`, or Python's top level, if that leads to a launch. The last is the

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
-# An *open* integer is one that the program takes from outside, as from its command line. It has
-# this value until the judge chooses another. The usual tile sizes divide the value, so that a test
-# such as `assert n % TILE == 0` passes.
-OPEN_VALUE = 256
+# An integer that the program takes from outside, as from its command line, has this value until the
+# judge chooses another. The usual tile sizes divide the value, so that a test such as
+# `assert n % TILE == 0` passes.
+DEFAULT_INPUT_VALUE = 256
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Definition:
     name: str  # as the user would know it: "rows", "x.shape[0]" or "300"
     line: int
     value: int
-    is_open: bool = False  # it comes from outside, so the text has no value of its own for it
+    # It comes from outside, so the text has no value of its own for it.
+    is_program_input: bool = False
     parents: frozenset["Definition"] = frozenset()  # those it was computed from, at any depth
 
 
@@ -44,7 +45,7 @@ class Unknown:
     """A value that only running the program would tell."""
 
     line: int  # where it arose
-    what: str = ""  # the call or the name that gave it, such as "choose_block()"
+    origin_text: str = ""  # the call or the name that gave it, such as "choose_block()"
 
 
 class Memory(Enum):
@@ -54,7 +55,7 @@ class Memory(Enum):
     DEVICE = auto()
     # Both the host and the GPU may use it. This is CUDA's managed memory. It is also any buffer
     # passed to the function at which a run starts, since nothing says where such a buffer lies.
-    EITHER = auto()
+    HOST_OR_DEVICE = auto()
 
 
 @dataclass(eq=False)
@@ -65,10 +66,10 @@ class Buffer:
     line: int
     memory: Memory
     bytes: Scalar | None  # None if unknown, as for a pointer that the caller passes in
-    element: str = ""  # NumPy's name for the type of its elements, such as "float32", if known
+    dtype_name: str = ""  # NumPy's name for the type of its elements, such as "float32", if known
     # The shape with which an array of NumPy or PyTorch was made. It is empty for `malloc`'s.
     sides: tuple[Scalar, ...] = ()
-    is_callers: bool = False  # a parameter of the function at which the run started
+    is_caller_supplied: bool = False  # a parameter of the function at which the run started
     is_read_only: bool = False  # such a parameter that is a `const` pointer
     is_pinned: bool = False  # host memory that is never paged out, so a copy need not wait for it
     pitch: int = 0  # the bytes from one row to the next, if it is from `cudaMallocPitch`
@@ -80,7 +81,7 @@ class Pointer:
 
     buffer: Buffer
     offset: int | None = 0  # in bytes; None if unknown
-    element: str = ""  # the type that it is read as, which a cast can make unlike the buffer's
+    dtype_name: str = ""  # the type that it is read as, which a cast can make unlike the buffer's
     sides: tuple[Scalar, ...] = ()  # the shape of a Python array or view
     # How a Python array's indices run through its buffer: "C" for row-major, "F" for column-major
     # (as in `x.T` of a row-major x), and "strided" for any other view.

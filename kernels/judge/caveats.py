@@ -111,7 +111,7 @@ def _about_the_launch(program: Program, swept: Sweep) -> Iterator[Caveat]:
     ours = sum(sequence[0].is_our_grid for sequence in sequences)
     unknown = [side for side in (*launch.grid, *launch.block) if isinstance(side, Unknown)]
     if launch.line and unknown:
-        what = f"`{unknown[0].what}`" if unknown[0].what else "a value"
+        what = f"`{unknown[0].origin_text}`" if unknown[0].origin_text else "a value"
         text = Message(
             "The launch on ",
             Line(launch.line),

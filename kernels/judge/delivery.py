@@ -60,7 +60,7 @@ class Delivery:
         if (
             self._result is not last
             or self._result.goes_to_another_kernel
-            or self._output.is_callers
+            or self._output.is_caller_supplied
         ):
             return False
         return not any(result.is_used for result in earlier)
@@ -76,7 +76,7 @@ class Delivery:
             holds_result = contents.state is State.RESULT and self._output in contents.buffer_chain
             was_a_target = buffer in self._targets and buffer not in self._inputs
             if (holds_result or was_a_target) and (
-                buffer.is_callers or self._is_read_later(buffer)
+                buffer.is_caller_supplied or self._is_read_later(buffer)
             ):
                 return True
         return False
@@ -91,9 +91,9 @@ class Delivery:
             )
             if is_reference and is_read_when_done and self._is_read_later(buffer):
                 return history.run.steps[history.last_read[buffer]].line
-        for buffer in (*history.run.parameters, *history.contents):
+        for buffer in (*history.run.caller_buffers, *history.contents):
             holds_an_input = not self._inputs.isdisjoint(history.held_by(buffer).buffer_chain)
-            if history.run.parameters and holds_an_input and self._is_read_later(buffer):
+            if history.run.caller_buffers and holds_an_input and self._is_read_later(buffer):
                 read = history.run.steps[history.last_read[buffer]]
                 if read is history.run.steps[-1]:  # the function's returned value
                     return read.line
@@ -110,7 +110,7 @@ class Delivery:
         """Returns a host array that is meant for the result, and that never receives it."""
         if all(buffer.memory is Memory.DEVICE for buffer in self._inputs):
             return None  # the program keeps everything on the GPU
-        buffers = (*self._history.run.parameters, *self._history.contents)
+        buffers = (*self._history.run.caller_buffers, *self._history.contents)
         return next(filter(self._is_waiting, buffers), None)
 
     def _is_waiting(self, buffer: Buffer) -> bool:
@@ -128,7 +128,7 @@ class Delivery:
 
         was_copied_to_the_output = buffer in self._first_contents.buffer_chain
         is_fetched = bool(self._targets - self._inputs)
-        if buffer.is_callers:
+        if buffer.is_caller_supplied:
             is_on_the_gpu = self._output.memory is Memory.DEVICE
             return is_on_the_gpu and not buffer.is_read_only and not is_fetched
         has_own_data = contents.state is State.DATA and not came_from_the_gpu

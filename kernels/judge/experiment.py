@@ -87,7 +87,7 @@ class Submission:
         possible = [
             name for name, count in self._parameter_counts.items() if count >= MIN_PARAMETERS
         ]
-        launched = [name for name in possible if self.host.entries(name)]
+        launched = [name for name in possible if self.host.entry_points(name)]
         judged = possible
         if len(possible) > 1:
             judged = [name for name in launched if self._is_product(name, is_launched=True)]
@@ -164,7 +164,7 @@ class Submission:
     def _choose_run(self, name: str) -> tuple[str, HostRun] | None:
         """Picks the outermost entry whose launch is known, or else the outermost with any."""
         outermost = None
-        for entry in self.host.entries(name):
+        for entry in self.host.entry_points(name):
             run = self.host.run(entry, {})
             launches = [launch for launch in run.launches if launch.kernel == name]
             if launches:
@@ -178,7 +178,7 @@ class Submission:
 
     def _run_on_request(self, name: str) -> tuple[str, HostRun] | None:
         """Tries other values for an integer that may pick among the program's kernels."""
-        for entry in self.host.entries(name)[-1:]:
+        for entry in self.host.entry_points(name)[-1:]:
             if host := selecting(self.host, entry, name):
                 self._selecting_hosts[name] = host
                 return entry, host.run(entry, {})
@@ -224,7 +224,7 @@ class Submission:
 def _is_known(launch: KernelLaunch) -> bool:
     """Returns whether a launch is free of values from calls that the host could not follow."""
     values = (*launch.grid, *launch.block, *launch.arguments.values())
-    return not any(isinstance(value, Unknown) and value.what for value in values)
+    return not any(isinstance(value, Unknown) and value.origin_text for value in values)
 
 
 def _refuse_stray_values(job: Job, kernel: Kernel) -> None:
@@ -263,7 +263,7 @@ class Experiment:
         self.is_only_experiment = True  # the kernel has no other experiment
         self.has_launch = bool(call.launch.line)
         self.is_launch_unreached = not self.has_launch and bool(
-            submission.host.entries(kernel.name)
+            submission.host.entry_points(kernel.name)
         )
         self.output_parameter = output_of(kernel)
         self.operands = operands_of(kernel, call, history)
@@ -279,7 +279,7 @@ class Experiment:
         self.callers_tile_sizes = [
             one
             for one in seen_by_kernel
-            if one.is_open
+            if one.is_program_input
             and one.key in self.size_candidates.tiles
             and one.name not in self.job.constants
         ]

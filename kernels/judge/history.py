@@ -157,7 +157,11 @@ class History:
             self._fault(FindingKind.BAD_MEMORY, line, past_the_end, buffer, sizes=sizes)
 
     def _check_host_can_reach(self, step: Write | Read, buffer: Buffer) -> None:
-        if step.by_host_code and self._is_memory_separate and buffer.memory is Memory.DEVICE:
+        if (
+            step.is_direct_cpu_access
+            and self._is_memory_separate
+            and buffer.memory is Memory.DEVICE
+        ):
             facts = faults.WrongMemory(buffer.name, is_used_by_gpu=False)
             self._fault(FindingKind.BAD_MEMORY, step.line, facts, buffer)
 
@@ -179,8 +183,8 @@ class History:
             (buffer,),
             _end_of(step.target, step.bytes),
             is_reordered=step.target.order == "F" and not step.target.is_transposed,
-            is_computed_from_arrays=any(source is not buffer for source in step.sources),
-            sources=step.sources,
+            is_computed_from_arrays=any(source is not buffer for source in step.source_buffers),
+            sources=step.source_buffers,
         )
         self._store(step.target, new)
 
@@ -238,7 +242,7 @@ class History:
             is_reordered=held.is_reordered != bool(step.reordering),
         )
         end = _end_of(target, step.bytes)
-        if step.converts or source.offset != 0 or target.offset != 0:
+        if step.converts_dtype or source.offset != 0 or target.offset != 0:
             new = replace(new, filled_bytes=end)
         elif end is not None and (held.filled_bytes is None or end <= held.filled_bytes):
             new = replace(new, filled_bytes=end, line=step.line)
@@ -253,9 +257,9 @@ class History:
             if actual != step.stated_direction:
                 facts = faults.WrongDirection(step.stated_direction, actual)
                 self._fault(FindingKind.BAD_MEMORY, step.line, facts, source, target)
-        have_types = source.element and target.element
-        if have_types and source.element != target.element and not step.converts:
-            wrong_type = faults.WrongElementType(target.name, target.element, source.element)
+        have_types = source.dtype_name and target.dtype_name
+        if have_types and source.dtype_name != target.dtype_name and not step.converts_dtype:
+            wrong_type = faults.WrongElementType(target.name, target.dtype_name, source.dtype_name)
             self._fault(FindingKind.BAD_MEMORY, step.line, wrong_type, source, target)
 
     def _launch(self, step: KernelLaunch) -> None:

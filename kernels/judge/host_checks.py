@@ -77,8 +77,8 @@ class HostChecks:
         """Returns the bytes that the matrix of the parameter `name` takes in this buffer."""
         matrices = self.kernel.draft_tree.binding.matrices.values()
         width = next(matrix.element.bytes for matrix in matrices if matrix.name == name)
-        if buffer.element and (self.kernel.is_python or buffer.sides):
-            width = np.dtype(buffer.element).itemsize
+        if buffer.dtype_name and (self.kernel.is_python or buffer.sides):
+            width = np.dtype(buffer.dtype_name).itemsize
         return math.prod(self.shape.of(self.operands.by_parameter[name].role)) * width
 
     def spare_bytes(self) -> list[int]:
@@ -100,18 +100,24 @@ class HostChecks:
         for name, pointer in self.call.pointers.items():
             passed, indexed = len(pointer.sides), self.kernel.array_ranks[name]
             # An array from the caller is only assumed to be 2D.
-            is_callers = (
-                pointer.buffer.is_callers or self.call.contents[name].origin_buffer.is_callers
+            is_caller_supplied = (
+                pointer.buffer.is_caller_supplied
+                or self.call.contents[name].origin_buffer.is_caller_supplied
             )
-            if passed and passed != indexed and not is_callers and name in self.kernel.names_read:
+            if (
+                passed
+                and passed != indexed
+                and not is_caller_supplied
+                and name in self.kernel.names_read
+            ):
                 facts = faults.WrongRank(name, passed, indexed)
                 yield Finding(FindingKind.BAD_LAUNCH, self.call.launch.line, facts)
-        input_types = [self.call.pointers[name].element for name in self.inputs]
+        input_types = [self.call.pointers[name].dtype_name for name in self.inputs]
         floats = [element for element in input_types if element.startswith("float")]
         output = self.call.pointers[self.output]
-        loses_digits = output.element == "float16" and "float16" not in floats
-        if floats and output.element and (loses_digits or "float" not in output.element):
-            wrong_type = faults.WrongElementType(output.buffer.name, output.element, floats[0])
+        loses_digits = output.dtype_name == "float16" and "float16" not in floats
+        if floats and output.dtype_name and (loses_digits or "float" not in output.dtype_name):
+            wrong_type = faults.WrongElementType(output.buffer.name, output.dtype_name, floats[0])
             yield self._fault(output.buffer.line, wrong_type)
 
     def _allocations(self) -> Iterator[Finding]:
@@ -185,7 +191,7 @@ class HostChecks:
         A program that makes only one matrix means to square it, which is no fault.
         """
         outputs = self._buffers_of(self.output)
-        callers = [buffer for buffer in self.history.run.parameters if buffer.is_read_only]
+        callers = [buffer for buffer in self.history.run.caller_buffers if buffer.is_read_only]
         for buffer in (*self.history.contents, *callers):
             contents = self.history.held_by(buffer)
             is_input = contents.state is State.DATA and not contents.is_computed_from_arrays

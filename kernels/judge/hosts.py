@@ -13,7 +13,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..host.steps import Host, HostRun, KernelLaunch
-from ..host.values import OPEN_VALUE, Argument, Buffer, Definition, Memory, Pointer, Scalar, Unknown
+from ..host.values import (
+    DEFAULT_INPUT_VALUE,
+    Argument,
+    Buffer,
+    Definition,
+    Memory,
+    Pointer,
+    Scalar,
+    Unknown,
+)
 from ..message import HowToSetValues, Message
 from ..refusal import Refusal, WontCompile
 from ..shape import Shape
@@ -85,7 +94,7 @@ class NoHost:
         for name in kernel.scalar_parameters:
             self._own_values.pop(name, None)
 
-    def entries(self, kernel: str) -> list[str]:
+    def entry_points(self, kernel: str) -> list[str]:
         return [""]
 
     def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
@@ -124,7 +133,7 @@ class Completion:
         self._kernel = kernel
         self._given = kernel.job.constants
         self._callers_buffers = {
-            name: Buffer(name, 0, Memory.EITHER, bytes=None, is_callers=True)
+            name: Buffer(name, 0, Memory.HOST_OR_DEVICE, bytes=None, is_caller_supplied=True)
             for name in kernel.array_ranks
         }
         launches = [launch for launch in first_run.launches if launch.kernel == kernel.name]
@@ -151,8 +160,8 @@ class Completion:
         def size(name: str, own: int | None) -> Scalar:
             """Makes up a size's definition. `own` is its value in the text, if it has one."""
             key = f"kernel's {name}"
-            value = values.get(key, own or OPEN_VALUE)
-            definition = Definition(key, name, launch.line, value, is_open=own is None)
+            value = values.get(key, own or DEFAULT_INPUT_VALUE)
+            definition = Definition(key, name, launch.line, value, is_program_input=own is None)
             return Scalar(value, frozenset({definition}))
 
         arguments: dict[str, Argument] = {}

@@ -300,7 +300,7 @@ def _is_zeroed(steps: Sequence[Step], buffer: Buffer) -> bool:
     Any other writes may or may not leave the padding zero, so they raise NotFollowed.
     """
     writes = [step for step in steps if _may_write(step, buffer)]
-    if not writes and not buffer.is_callers:
+    if not writes and not buffer.is_caller_supplied:
         return False
     last = writes[-1] if writes else None
     if not isinstance(last, Write) or not buffer.bytes:

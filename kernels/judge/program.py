@@ -17,7 +17,7 @@ from functools import cached_property
 import numpy as np
 
 from ..host.steps import PITCH_ALIGNMENT, Ending
-from ..host.values import OPEN_VALUE, Pointer, Scalar, Unknown
+from ..host.values import DEFAULT_INPUT_VALUE, Pointer, Scalar, Unknown
 from ..shape import Shape, cube
 from ..source.job import exceeded_launch_limit
 from ..trace.findings import Facts, Finding, FindingKind, Stated
@@ -120,7 +120,7 @@ class Program:
         sides: dict[str, int] = {}
         for definition in (*sorted(definitions, key=str), *self.experiment.history.run.definitions):
             for axis in sizes.axes.get(definition.key, ""):
-                if definition.is_open:
+                if definition.is_program_input:
                     return None
                 sides.setdefault(axis, definition.value * sizes.unit)
         for name, pointer in call.pointers.items():  # such as arrays that are written out in full
@@ -164,7 +164,7 @@ class Program:
         ):
             return Execution()
         history = self._history(shape)
-        if history.run.ending is Ending.TOO_LONG and not self._is_complete(history):
+        if history.run.ending is Ending.OVER_WORK_LIMIT and not self._is_complete(history):
             return Execution()
         execution = Execution()
         # Whether the text is meant to work as written at this shape, its literals included.
@@ -223,7 +223,7 @@ class Program:
 
     def _is_used(self, result: Result) -> bool:
         output = result.calls[0].pointers[self.experiment.output_parameter].buffer
-        return result.is_used or output.is_callers
+        return result.is_used or output.is_caller_supplied
 
     def _host_checks(
         self, history: History, result: Result, shape: Shape, is_intended: bool
@@ -288,8 +288,8 @@ class Program:
         is_filled = held.filled_bytes is None or not size or held.filled_bytes >= size.value
         is_zeros = held.state is State.ZEROS and is_filled
         # The caller, or code that was not followed, is given the benefit of the doubt.
-        is_callers = held.state is State.DATA and held.origin_buffer.is_callers
-        may_be_zeros = is_callers or (
+        is_caller_supplied = held.state is State.DATA and held.origin_buffer.is_caller_supplied
+        may_be_zeros = is_caller_supplied or (
             held.state is State.UNKNOWN and not held.is_computed_from_arrays
         )
         has_beta = self.kernel.draft_tree.binding.factor("beta")
@@ -322,7 +322,7 @@ class Program:
         is_host_block = not host_block or block == Dim(*map(int, host_block))
         grid, is_our_grid = self._grid(call, shape, host_grid if is_host_block else (), is_intended)
         shared_bytes = self.job.shared_bytes or int(getattr(launch.shared_bytes, "value", 0))
-        shared_limit = launch.shared_limit or MAX_SHARED_BYTES
+        shared_limit = launch.opted_in_shared_bytes or MAX_SHARED_BYTES
         max_threads = self.kernel.draft_tree.declared_max_threads
         if min(*block, *grid) < 1:
             fault(faults.EmptyLaunch(grid, block), FindingKind.UNWRITTEN_OUTPUT)
@@ -405,7 +405,7 @@ class Program:
         matrices = self.kernel.draft_tree.binding.matrices.values()
         width = next(matrix.element.bytes for matrix in matrices if matrix.name == name)
         if pointer.sides:
-            width = np.dtype(pointer.element or "float32").itemsize
+            width = np.dtype(pointer.dtype_name or "float32").itemsize
         offset = (pointer.offset or 0) // width
         cells = math.prod(shape.of(self.reading.operands.by_parameter[name].role))
         sides = tuple(int(side.value) for side in pointer.sides)
@@ -423,7 +423,7 @@ class Program:
         }
         for definition in definitions_in(sides):
             is_set = definition.key in settled or definition.name in self.job.constants
-            if definition.is_open and not is_set:
+            if definition.is_program_input and not is_set:
                 return ()
         return tuple(side.value for side in sides if isinstance(side, Scalar))
 
@@ -486,7 +486,7 @@ class Program:
             call = results[-1].calls[0]
         else:  # the host declines that size, so its own launch stands in
             call = self.experiment.call
-            shape = next(iter(self.shapes_as_written), cube(OPEN_VALUE))
+            shape = next(iter(self.shapes_as_written), cube(DEFAULT_INPUT_VALUE))
         blocks = (self._block(call), self._block(self.experiment.call), usual_block(self.kernel))
         block = next(one for one in blocks if min(one) > 0 and one.size <= MAX_BLOCK_THREADS)
         arguments, constants = self._values(call, shape)

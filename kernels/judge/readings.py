@@ -158,7 +158,7 @@ def _as_square(experiment: Experiment) -> Reading | None:
     )
     takes_whole_shape = re.search(r"\.shape\b(?!\[)", experiment.code.text)
     sizes = experiment.size_candidates.primary
-    if len(sides) != 1 or takes_whole_shape or not all(size.is_open for size in sizes):
+    if len(sides) != 1 or takes_whole_shape or not all(size.is_program_input for size in sizes):
         return None
     # A reading needs a key with which to tie the axes, even if the program defines no size.
     keys = [size.key for size in sizes] or list(sides)

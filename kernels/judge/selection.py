@@ -21,8 +21,8 @@ class SelectingHost:
         self.value = value
         self._host = host
 
-    def entries(self, kernel: str) -> list[str]:
-        return self._host.entries(kernel)
+    def entry_points(self, kernel: str) -> list[str]:
+        return self._host.entry_points(kernel)
 
     def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
         return self._host.run(entry, {**values, self.selector.key: self.value})
@@ -31,7 +31,7 @@ class SelectingHost:
 def selecting(host: Host, entry: str, kernel: str) -> SelectingHost | None:
     """Returns the host with a value for one small or open integer that leads to the kernel."""
     definitions = host.run(entry, {}).definitions
-    selectors = [one for one in definitions if one.is_open or one.value in CHOICES]
+    selectors = [one for one in definitions if one.is_program_input or one.value in CHOICES]
     for selector in selectors[-MAX_SELECTORS:]:
         for value in CHOICES:
             candidate = SelectingHost(host, selector, value)

@@ -129,10 +129,10 @@ def _axes_of_callers_arrays(call: Call, operands: Operands, candidates: SizeCand
     """Returns the axes of definitions such as `a.shape[0]`, where the caller passes in `a`."""
     axes: Axes = {}
     for name, operand in operands.by_parameter.items():
-        if call.contents[name].origin_buffer.is_callers:
+        if call.contents[name].origin_buffer.is_caller_supplied:
             for side, axis in zip(array_sides(call, name), operand.axes, strict=False):
                 sources = roots(set(side.definitions), candidates.tiles)
-                if len(sources) == 1 and sources[0].is_open:
+                if len(sources) == 1 and sources[0].is_program_input:
                     axes.setdefault(sources[0].key, axis)
     return axes
 
@@ -198,7 +198,7 @@ def _tied(axes: Axes, missing: list[str], known_axes: Axes) -> Iterator[Axes]:
 
 def _values_agree(sizes: list[Definition], axes: Axes) -> bool:
     """Returns whether the sizes that share an axis have the same value in the text."""
-    fixed = {(axes[size.key], size.value) for size in sizes if not size.is_open}
+    fixed = {(axes[size.key], size.value) for size in sizes if not size.is_program_input}
     return len(fixed) == len({axis for axis, _ in fixed})
 
 
@@ -227,7 +227,10 @@ def _secondary_axes(
     for definition in candidates.secondary:
         possible_axes = []
         for size in candidates.primary:
-            is_equal = (size.value, size.is_open) == (definition.value, definition.is_open)
+            is_equal = (size.value, size.is_program_input) == (
+                definition.value,
+                definition.is_program_input,
+            )
             if is_equal and size.key in primary_axes:
                 possible_axes.append(primary_axes[size.key])
         likelihoods = {

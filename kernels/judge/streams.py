@@ -79,10 +79,10 @@ class Streams:
                 # interpreter may have skipped.
                 first_stream = self._stream_awaited_on.setdefault(step.line, step.stream)
                 self._wait_for(step.stream if step.stream == first_stream else DEFAULT_STREAM)
-            case Read(by_host_code=True):
+            case Read(is_direct_cpu_access=True):
                 self._host_read(step.line, step.source)
             # Unknown code may wait, and `cudaFree` does.
-            case Read() | Write(by_host_code=False) | Release():
+            case Read() | Write(is_direct_cpu_access=False) | Release():
                 self._wait_for(DEFAULT_STREAM)
             # CUDA may finish earlier work in all streams before it allocates.
             case Allocation() if step.buffer.memory is not Memory.HOST or step.buffer.is_pinned:
@@ -120,7 +120,7 @@ class Streams:
         self._launch_streams.setdefault(target.buffer, set()).add(step.stream)
         if Memory.HOST in (buffer.memory for buffer in buffers):
             self._wait_for(step.stream)  # Numba copies a NumPy argument back after the kernel
-        elif not target.buffer.is_callers:
+        elif not target.buffer.is_caller_supplied:
             self._unfinished.append(_Unfinished(step, target, step.stream))
 
     def _copy(self, step: Copy) -> None:
@@ -140,7 +140,7 @@ class Streams:
             is_result = (
                 isinstance(write.step, KernelLaunch) and write.target.buffer is source.buffer
             )
-            if is_result and _is_whole(source, step):
+            if is_result and _is_whole(source, step) and self._certainly_covers(write, source):
                 self._report_early_use(step.line, "copy", write)
         if all(end.is_pinned or end.memory is Memory.DEVICE for end in ends):
             self._unfinished.append(_Unfinished(step, target, step.stream))
@@ -158,7 +158,7 @@ class Streams:
     def _certainly_covers(self, write: _Unfinished, place: Pointer) -> bool:
         """Returns whether an unfinished write to a buffer includes this place in the buffer."""
         if isinstance(write.step, KernelLaunch):
-            # Launches on several streams share the output out, in parts that are not known here.
+            # Launches on several streams may repeat one product, or each fill an unknown part.
             return len(self._launch_streams[place.buffer]) == 1
         if _is_whole(write.target, write.step):
             return True

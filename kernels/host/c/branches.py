@@ -4,9 +4,8 @@ If a condition is unknown and one branch only gives up, as by `return` or `exit`
 is taken. Otherwise both are run, and the variables that they leave are merged.
 
 The `Machine` holds the state of the run. The *words* of some code are the texts of its tokens,
-symbols included. `Ending.DECLINED` means that the program stopped itself, as by a failed assertion
-or an exit with an error. *Unknown code* is code that the interpreter cannot see into, and which may
-read or write any buffer that it is given.
+symbols included. *Unknown code* is code that the interpreter cannot see into, and which may read or
+write any buffer that it is given.
 
 `machine.running_loop_summary` is set inside a loop of which only the first and last trips are run.
 """
@@ -116,7 +115,7 @@ def _run_alternatives(machine: Machine, branches: list[nodes.Statement]) -> Flow
                 flows.append(machine.execute(branch))
             outcomes.append({variable: variable.value for variable in old_values})
         except EndRun as stop:
-            if stop.ending not in (Ending.DECLINED, Ending.FINISHED):
+            if stop.ending not in (Ending.EXITED_WITH_ERROR, Ending.FINISHED):
                 raise
         finally:
             machine.is_surely_reached = was_certain
@@ -136,7 +135,9 @@ def _merged(machine: Machine, variable: Variable, values: list[Value]) -> Value:
         return values[0]
     for value in values:
         memory.let_unknown_code_read_and_write(machine, value)
-    return unknown_result_of(machine, *values)._replace(what=variable.name, is_undeclared=False)
+    return unknown_result_of(machine, *values)._replace(
+        origin_text=variable.name, is_undeclared=False
+    )
 
 
 def are_equal_values(one: Value, other: Value) -> bool:

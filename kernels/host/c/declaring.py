@@ -2,9 +2,8 @@
 
 The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
 buffer. A *definition* is a named integer that the judge may give another value. A variable whose
-`definition_key` is empty makes none.  `Memory.EITHER` is memory that both the host and the GPU may
-use, or whose place is unknown. `machine.unknown()` makes an unknown value that may be a size from
-outside the program, and `unknown_data()` makes one that is never taken for a size.
+`definition_key` is empty makes none. `machine.unknown()` makes an unknown value that may be a size
+from outside the program, and `unknown_data()` makes one that is never taken for a size.
 """
 
 from ..values import Memory
@@ -51,7 +50,7 @@ def declare(machine: Machine, declarator: nodes.Declarator, is_static: bool = Fa
         return variable
     space = Memory.HOST
     if "__managed__" in written_type.specifiers:
-        space = Memory.EITHER
+        space = Memory.HOST_OR_DEVICE
     elif written_type.specifiers & {"__device__", "__constant__"}:
         space = Memory.DEVICE
     is_from_lvalue = isinstance(initialiser, Variable | Element)

@@ -1,8 +1,7 @@
 """Starts a run at a function, with stand-ins for the arguments that its caller would pass.
 
-The `Machine` holds the state of the run. `Ending.DECLINED` means that the program stopped itself,
-as by a failed assertion or an exit with an error. *Unknown code* is code that the interpreter
-cannot see into, and which may read or write any buffer that it is given.
+The `Machine` holds the state of the run. *Unknown code* is code that the interpreter cannot see
+into, and which may read or write any buffer that it is given.
 """
 
 from ..steps import Ending
@@ -55,7 +54,7 @@ def run_entry(machine: Machine, function: nodes.Function, argc: int) -> None:
                 variable.value = value
         result = load(machine, run_body(machine, function))
         if function.name == "main" and isinstance(result, Number) and result.value != 0:
-            raise EndRun(Ending.DECLINED)
+            raise EndRun(Ending.EXITED_WITH_ERROR)
         # The unseen caller may read the result, any output parameter, and the object.
         memory.let_unknown_code_read(machine, result)
         for parameter, variable in zip(function.parameters, parameters, strict=True):

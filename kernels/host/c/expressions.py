@@ -107,7 +107,7 @@ def _evaluate_if_reached(machine: Machine, node: nodes.Expression) -> Value:
             return machine.evaluate(node)
     except EndRun as stop:
         # These two endings are the program's own exits, with and without an error.
-        if stop.ending not in (Ending.DECLINED, Ending.FINISHED):
+        if stop.ending not in (Ending.EXITED_WITH_ERROR, Ending.FINISHED):
             raise
         return machine.unknown_data()
 
@@ -174,7 +174,7 @@ def dereference(machine: Machine, pointer: Value) -> Value | Place:
         is_object = pointer.pointee.kind in ("struct", "container")
         if is_object and (element_variable := variable_for_element(machine, pointer)):
             # A struct in a buffer that this run allocated gets its members when it is first used.
-            is_new = not machine.running_loop_summary and not pointer.buffer.is_callers
+            is_new = not machine.running_loop_summary and not pointer.buffer.is_caller_supplied
             if (
                 isinstance(element_variable.value, UnknownValue)
                 and pointer.pointee.kind == "struct"
@@ -221,7 +221,9 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
 
 def _member(machine: Machine, node: nodes.Member) -> Value | Place:
     place = machine.evaluate_place(node.owner)
-    if isinstance(place, Element) and place.address.pointee.element == "float32":  # of a `float4`
+    if (
+        isinstance(place, Element) and place.address.pointee.dtype_name == "float32"
+    ):  # of a `float4`
         return Element(place.address._replace(offset=None, pointee=LIBRARY_TYPES["float"]))
     owner = load(machine, place)
     if isinstance(owner, StructValue) and node.name in owner.members:
@@ -229,8 +231,13 @@ def _member(machine: Machine, node: nodes.Member) -> Value | Place:
     if isinstance(owner, ValueList) and node.name in ("first", "second") and len(owner.items) == 2:
         return owner.items[0] if node.name == "first" else owner.items[1]
     if isinstance(owner, UnknownValue):
-        what = f"{owner.what}.{node.name}"
-        return UnknownValue(owner.line, what, owner.sources, is_never_a_size=bool(owner.sources))
+        origin_text = f"{owner.origin_text}.{node.name}"
+        return UnknownValue(
+            owner.line,
+            origin_text,
+            owner.source_buffers,
+            is_never_a_size=bool(owner.source_buffers),
+        )
     return machine.unknown(node.name)
 
 

@@ -82,7 +82,7 @@ def unknown_result(machine: Machine, name: str, arguments: Sequence[Value | Plac
     sources: list[Buffer] = []  # the buffers whose elements the result is computed from
     for value in values:
         if isinstance(value, UnknownValue):
-            sources += value.sources
+            sources += value.source_buffers
     sources += [value.address.buffer for value in values if isinstance(value, Element)]
     is_given_data = any(isinstance(value, Address | Container | Tensor) for value in values)
     is_given_sizes = any(isinstance(value, Number) and value.definitions for value in values)
@@ -162,7 +162,7 @@ def entering_function(
 ) -> Iterator[None]:
     """Gives a call its own frame and scope."""
     if len(machine.frames) > _MAX_CALL_DEPTH:
-        raise EndRun(Ending.TOO_LONG)
+        raise EndRun(Ending.OVER_WORK_LIMIT)
     scope, line = machine.scope, machine.line
     machine.scope = Scope(closure, dict(this.type.template_bindings or {}) if this else {})
     machine.frames.append(Frame(function, machine.frame.this if closure else this))
@@ -270,7 +270,7 @@ def evaluate_arguments(machine: Machine, arguments: list[nodes.Expression]) -> l
         if isinstance(argument, nodes.Unary) and argument.operator == "...":
             pack = machine.evaluate(argument.operand)
             if not isinstance(pack, ValueList):  # so not even the number of arguments is known
-                raise EndRun(Ending.TOO_LONG)
+                raise EndRun(Ending.OVER_WORK_LIMIT)
             located += pack.items[:_MAX_PACK]
         else:
             located.append(machine.evaluate_place(argument))

@@ -1,8 +1,7 @@
 """The host code of a CUDA C++ text, read once and run from any of its functions.
 
 An *entry point* is a function at which a run can start. Its name, like a kernel's, includes any
-namespace or class, as in "ns.run". `Ending.DECLINED` means that the program stopped itself, as by a
-failed assertion or an exit with an error.
+namespace or class, as in "ns.run".
 """
 
 import re
@@ -64,7 +63,7 @@ class CHost:
         macros = {name: value for name, value in self._constants.items() if name not in defined}
         return Program(code, headers, macros)
 
-    def entries(self, kernel: str) -> list[str]:
+    def entry_points(self, kernel: str) -> list[str]:
         callers = self._program.callers_of(kernel.rpartition(".")[2])
         return list(dict.fromkeys(function.full_name for function in callers))
 
@@ -88,25 +87,25 @@ class CHost:
         runs = {}
         for argc in range(1, _MAX_ARGC + 1):
             run = runs[argc] = self._run(main, values={}, argc=argc)
-            if run.launches or run.ending is Ending.TOO_LONG:
+            if run.launches or run.ending is Ending.OVER_WORK_LIMIT:
                 return argc, run
 
         def progress(argc: int) -> tuple[int, bool]:
-            return len(runs[argc].steps), runs[argc].ending is not Ending.DECLINED
+            return len(runs[argc].steps), runs[argc].ending is not Ending.EXITED_WITH_ERROR
 
         best = max(runs, key=progress)
         return best, runs[best]
 
     def _run(self, function: Function, values: Mapping[str, int], argc: int) -> HostRun:
         machine = Interpreter(self._program, values)
-        run = HostRun(machine.steps, parameters=machine.caller_buffers)
+        run = HostRun(machine.steps, caller_buffers=machine.caller_buffers)
         try:
             run_entry(machine, function, argc)
         except EndRun as stop:
             run.ending, run.reason = stop.ending, stop.reason
         except RecursionError:  # an expression or a type is nested too deeply
-            run.ending = Ending.TOO_LONG
-        if run.ending is Ending.DECLINED and machine.has_skipped_successful_exit:
+            run.ending = Ending.OVER_WORK_LIMIT
+        if run.ending is Ending.EXITED_WITH_ERROR and machine.has_skipped_successful_exit:
             # The failure follows a check of the result, such as `if (ok) return 0;`, that was
             # skipped.
             run.ending = Ending.FINISHED

@@ -1,8 +1,7 @@
 """Runs statements, and passes each kind of node to the module that deals with it.
 
-A `Place` is an lvalue: a `Variable`, or an `Element` of a buffer. `Ending.DECLINED` means that the
-program stopped itself, as by a failed assertion or an exit with an error. *Unknown code* is code
-that the interpreter cannot see into, and which may read or write any buffer that it is given.
+A `Place` is an lvalue: a `Variable`, or an `Element` of a buffer. *Unknown code* is code that the
+interpreter cannot see into, and which may read or write any buffer that it is given.
 `machine.unknown()` makes an unknown value that may be a size from outside the program, and
 `unknown_data()` makes one that is never taken for a size.
 """
@@ -105,7 +104,7 @@ def _label(machine: Machine, node: nodes.Case) -> None:
 
 def _jump(machine: Machine, node: nodes.Jump) -> Flow:
     if node.keyword in ("throw", "goto"):  # host code uses `goto` to reach its handling of errors
-        raise EndRun(Ending.DECLINED)
+        raise EndRun(Ending.EXITED_WITH_ERROR)
     if node.value:
         result = machine.evaluate_place(node.value)
         # If the function may have returned elsewhere, a constant result is not certain.
@@ -123,8 +122,8 @@ def _unparsed(machine: Machine, node: nodes.Unparsed) -> None:
         if isinstance(place, Variable):
             memory.let_unknown_code_read_and_write(machine, place.value)
             if not isinstance(place.value, Address):
-                what = f"the statement on line {machine.line}"
-                memory.make_unknown(machine, place, what, is_input=False)
+                origin_text = f"the statement on line {machine.line}"
+                memory.make_unknown(machine, place, origin_text, is_input=False)
 
 
 def _malformed(machine: Machine, node: nodes.Malformed) -> None:

@@ -199,7 +199,7 @@ def _constants(machine: Machine, kernel: nodes.Function) -> dict[str, Scalar | U
         if isinstance(argument, Variable):
             constants[name] = _number(machine, argument.value)
         elif isinstance(argument, Type):
-            is_known = argument.kind != "other" or argument.element
+            is_known = argument.kind != "other" or argument.dtype_name
             constants[name] = argument.name if is_known else Unknown(machine.line, name)
     return constants
 

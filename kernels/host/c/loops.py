@@ -153,7 +153,7 @@ def _run_trips(
 def _record_skipped_stores(machine: Machine, repeats: RepeatDetector) -> None:
     """Records that the skipped trips may store anywhere in the buffers that the last trip wrote."""
     for step in repeats.last_steps:
-        if isinstance(step, Write) and step.by_host_code:
+        if isinstance(step, Write) and step.is_direct_cpu_access:
             size = step.target.buffer.bytes
             if size is None or step.bytes != size.value:
                 let_unknown_code_read_and_write(
@@ -189,7 +189,7 @@ def _summarising(machine: Machine) -> Iterator[LoopSummary]:
 
 
 def _summarise(machine: Machine, node: nodes.Loop, counted_loop: CountedLoop | None) -> Flow:
-    """Runs a loop's first and last trips. `counted_loop` is None if the number of trips is unknown."""
+    """Runs a loop's first and last trips. `counted_loop` is None if the trips are not counted."""
 
     def run_trip() -> Flow:
         flow = machine.execute(node.body)

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from ..steps import Ending, Step
-from ..values import OPEN_VALUE, Buffer, Definition
+from ..values import DEFAULT_INPUT_VALUE, Buffer, Definition
 from . import nodes
 from .arithmetic import fit_to_type
 from .objects import (
@@ -129,19 +129,19 @@ class Machine(ABC):
     def frame(self) -> Frame:
         return self.frames[-1]
 
-    def unknown(self, what: str = "") -> UnknownValue:
-        """Returns an unknown value that may be a size from outside. `what` names its source."""
-        return UnknownValue(self.line, what)
+    def unknown(self, origin_text: str = "") -> UnknownValue:
+        """Returns an unknown value that may be a size from outside the program."""
+        return UnknownValue(self.line, origin_text)
 
-    def unknown_data(self, what: str = "") -> UnknownValue:
+    def unknown_data(self, origin_text: str = "") -> UnknownValue:
         """Returns an unknown value that is never taken for a size, such as a matrix's element."""
-        return UnknownValue(self.line, what, is_never_a_size=True)
+        return UnknownValue(self.line, origin_text, is_never_a_size=True)
 
     def spend_work_budget(self) -> None:
         """Counts one unit of work, and ends a run that has done too much."""
         self._work += 1
         if self._work > MAX_WORK:
-            raise EndRun(Ending.TOO_LONG)
+            raise EndRun(Ending.OVER_WORK_LIMIT)
 
     def crash_if_reached(self, reason: str) -> None:
         """Ends the run, unless the code that is being run may never be reached."""
@@ -162,15 +162,17 @@ class Machine(ABC):
         # An update such as `n = n + 15` makes no second definition of `n`.
         if any(parent.key == key for parent in number.definitions):
             return number
-        return self._defined(key, name, number, line, is_open=False)
+        return self._defined(key, name, number, line, is_program_input=False)
 
     def define_input_integer(self, key: str, name: str, type: Type = INT) -> Number:
         """Makes a definition of an integer that comes from outside the program."""
-        return self._defined(key, name, Number(OPEN_VALUE, type), 0, is_open=True)
+        return self._defined(key, name, Number(DEFAULT_INPUT_VALUE, type), 0, is_program_input=True)
 
-    def _defined(self, key: str, name: str, number: Number, line: int, is_open: bool) -> Number:
+    def _defined(
+        self, key: str, name: str, number: Number, line: int, is_program_input: bool
+    ) -> Number:
         value = int(fit_to_type(self.definition_overrides.get(key, number.value), number.type) or 0)
-        fields = (key, name, line or self.line, value, is_open, number.definitions)
+        fields = (key, name, line or self.line, value, is_program_input, number.definitions)
         # Equal definitions are one object, so that comparing them never walks their parents.
         definition = self._interned.get(fields)
         if definition is None:

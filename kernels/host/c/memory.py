@@ -45,7 +45,7 @@ def as_scalar(number: Number) -> Scalar:
 
 
 def as_pointer(address: Address) -> Pointer:
-    return Pointer(address.buffer, address.offset, address.pointee.without_array_axes.element)
+    return Pointer(address.buffer, address.offset, address.pointee.without_array_axes.dtype_name)
 
 
 def as_argument(machine: Machine, value: Value) -> Argument:
@@ -56,14 +56,14 @@ def as_argument(machine: Machine, value: Value) -> Argument:
     if isinstance(value, Address):
         return as_pointer(value)
     if isinstance(value, UnknownValue):
-        return Unknown(value.line, value.what)
+        return Unknown(value.line, value.origin_text)
     return Unknown(machine.line)
 
 
 def fail_if_undeclared(value: Value) -> None:
     """Ends the run if a value that matters comes from a variable that does not exist."""
     if isinstance(value, UnknownValue) and value.is_undeclared:
-        raise EndRun(Ending.WONT_COMPILE, f"`{value.what}` is not declared here.")
+        raise EndRun(Ending.WONT_COMPILE, f"`{value.origin_text}` is not declared here.")
 
 
 def bad_pointer_phrase(pointer: BadPointer) -> str:
@@ -107,7 +107,7 @@ def offset_by(address: Address, count: Value, sign: int = 1) -> Address:
 
 def allocate(machine: Machine, memory: Memory, size: Number | None, pointee: Type) -> Address:
     scalar = as_scalar(size) if size else None
-    buffer = Buffer("", machine.line, memory, scalar, pointee.without_array_axes.element)
+    buffer = Buffer("", machine.line, memory, scalar, pointee.without_array_axes.dtype_name)
     machine.buffer_state[buffer] = BufferState()
     machine.steps.append(Allocation(machine.line, buffer))
     return Address(buffer, offset=0, pointee=pointee)
@@ -117,7 +117,14 @@ def buffer_from_outside(machine: Machine, name: str, pointee: Type) -> Address:
     """Makes the buffer behind a pointer parameter of the function at which the run starts."""
     element_type = pointee.without_array_axes
     # Nothing says where the buffer lies, so both the host and the GPU may use it.
-    buffer = Buffer(name, machine.line, Memory.EITHER, None, element_type.element, is_callers=True)
+    buffer = Buffer(
+        name,
+        machine.line,
+        Memory.HOST_OR_DEVICE,
+        None,
+        element_type.dtype_name,
+        is_caller_supplied=True,
+    )
     buffer.is_read_only = element_type.is_const
     machine.caller_buffers.append(buffer)
     machine.buffer_state[buffer] = BufferState(naming_depth=0)
@@ -134,8 +141,8 @@ def name_buffer_after(machine: Machine, buffer: Buffer, variable: Variable) -> N
         contents.naming_depth = variable.call_depth
 
 
-def record_read(machine: Machine, address: Address, by_host_code: bool = True) -> None:
-    read = Read(machine.line, as_pointer(address), by_host_code)
+def record_read(machine: Machine, address: Address, is_direct_cpu_access: bool = True) -> None:
+    read = Read(machine.line, as_pointer(address), is_direct_cpu_access)
     if machine.running_loop_summary:
         machine.running_loop_summary.add_read(read)
     else:
@@ -147,7 +154,7 @@ def record_write(
     address: Address,
     size: Number | None,
     value: Value | None = None,
-    by_host_code: bool = True,
+    is_direct_cpu_access: bool = True,
 ) -> None:
     """Records that `size` bytes are filled with values like `value`."""
     # In a summarised loop, a store under an unknown condition may not happen on the first or last
@@ -160,8 +167,8 @@ def record_write(
         as_pointer(address),
         int(size.value) if size and is_bounded else None,
         is_zero=isinstance(value, Number) and value.value == 0 and not value.varies_in_loop,
-        sources=value.sources if isinstance(value, UnknownValue) else (),
-        by_host_code=by_host_code,
+        source_buffers=value.source_buffers if isinstance(value, UnknownValue) else (),
+        is_direct_cpu_access=is_direct_cpu_access,
         is_certain=machine.is_surely_reached,
     )
     if machine.running_loop_summary:
@@ -175,11 +182,11 @@ def record_fill(
     address: Address,
     size: Number | None,
     value: Value | None = None,
-    by_host_code: bool = True,
+    is_direct_cpu_access: bool = True,
 ) -> None:
     """Records a write of many elements, and forgets the buffer's cells."""
     forget_elements(machine, address.buffer)
-    record_write(machine, address, size, value, by_host_code)
+    record_write(machine, address, size, value, is_direct_cpu_access)
 
 
 def forget_elements(machine: Machine, buffer: Buffer) -> None:
@@ -209,11 +216,11 @@ def record_copy(
     # A `Copy` step cannot be merged or marked uncertain, so record a read and a write instead.
     if machine.running_loop_summary or not machine.is_surely_reached:
         if isinstance(source, Address):
-            record_read(machine, source, by_host_code=False)
+            record_read(machine, source, is_direct_cpu_access=False)
         if isinstance(target, Address):
             sources = (source.buffer,) if isinstance(source, Address) else ()
-            copied = UnknownValue(machine.line, sources=sources)
-            record_write(machine, target, size, copied, by_host_code=False)
+            copied = UnknownValue(machine.line, source_buffers=sources)
+            record_write(machine, target, size, copied, is_direct_cpu_access=False)
         return
 
     def as_operand(value: Value) -> Pointer | Unknown:
@@ -241,7 +248,9 @@ def load_element(machine: Machine, element: Element) -> Value:
     if cell and cell.type.kind == address.pointee.kind:
         # The skipped trips of a summarised loop would load other elements than this one.
         if machine.running_loop_summary and isinstance(cell.value, Number):
-            return UnknownValue(machine.line, sources=(address.buffer,), is_never_a_size=True)
+            return UnknownValue(
+                machine.line, source_buffers=(address.buffer,), is_never_a_size=True
+            )
         return cell.value
     return UnknownValue(
         machine.line, f"{address.buffer.name}[]", (address.buffer,), is_never_a_size=True
@@ -282,19 +291,21 @@ def _variables_in(machine: Machine, value: Value) -> Iterator[Variable]:
 
 def let_unknown_code_read(machine: Machine, value: Value) -> None:
     for address in addresses_in(machine, value):
-        record_read(machine, address, by_host_code=False)
+        record_read(machine, address, is_direct_cpu_access=False)
 
 
 def let_unknown_code_read_and_write(machine: Machine, value: Value) -> None:
     """Records that the buffers in a value may be read, and written unless they are const."""
     for address in addresses_in(machine, value):
-        record_read(machine, address, by_host_code=False)
+        record_read(machine, address, is_direct_cpu_access=False)
         if not address.pointee.without_array_axes.is_const:
             with machine.in_code_that_may_not_run():
-                record_fill(machine, address, size=None, by_host_code=False)
+                record_fill(machine, address, size=None, is_direct_cpu_access=False)
 
 
-def make_unknown(machine: Machine, variable: Variable, what: str, is_input: bool = True) -> None:
+def make_unknown(
+    machine: Machine, variable: Variable, origin_text: str, is_input: bool = True
+) -> None:
     """Records that unknown code may have changed a variable.
 
     If `is_input`, that code is taken to fetch an integer from outside, as `read_size(&n)` does.
@@ -305,11 +316,11 @@ def make_unknown(machine: Machine, variable: Variable, what: str, is_input: bool
     if isinstance(value, StructValue):
         for member in value.members.values():
             if not isinstance(member.value, Address):
-                make_unknown(machine, member, what, is_input)
+                make_unknown(machine, member, origin_text, is_input)
     elif isinstance(value, Container):
         if not isinstance(value.data_pointer.value, Address):
-            machine.set_variable(value.data_pointer, machine.unknown(what))
-            machine.set_variable(value.length, machine.unknown(what))
+            machine.set_variable(value.data_pointer, machine.unknown(origin_text))
+            machine.set_variable(value.length, machine.unknown(origin_text))
     elif (
         variable.type.is_integer
         and variable.definition_key
@@ -324,7 +335,7 @@ def make_unknown(machine: Machine, variable: Variable, what: str, is_input: bool
                 machine.define_input_integer(variable.definition_key, variable.name, variable.type),
             )
     else:
-        machine.set_variable(variable, machine.unknown_data(what))
+        machine.set_variable(variable, machine.unknown_data(origin_text))
 
 
 def variable_for_element(machine: Machine, address: Address) -> Variable | None:

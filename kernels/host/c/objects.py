@@ -22,13 +22,12 @@ class Type(NamedTuple):
     kind: str
     name: str = ""
     bytes: int | None = None
-    element: str = ""  # NumPy's name for a type of number, such as "float32"
+    dtype_name: str = ""  # NumPy's name for a type of number, such as "float32"
     pointee: "Type | None" = None  # what a pointer points to, or an array or a container holds
     length: "Number | None" = None  # of an array
     is_const: bool = False
-    template_bindings: "Mapping[str, Type | Variable] | None" = (
-        None  # the arguments of a struct's template
-    )
+    # The arguments of a struct's template.
+    template_bindings: "Mapping[str, Type | Variable] | None" = None
 
     @property
     def is_integer(self) -> bool:
@@ -105,12 +104,12 @@ class UnknownValue(NamedTuple):
     """A value that only running the program would tell."""
 
     line: int
-    what: str = ""  # the call or the name that gave it
-    sources: tuple[Buffer, ...] = ()  # the buffers whose elements it was computed from
+    origin_text: str = ""  # the call or the name that gave it
+    source_buffers: tuple[Buffer, ...] = ()  # the buffers whose elements it was computed from
     # It is an element, a random number or a result of arithmetic. Any other unknown integer is
     # taken for a size from outside the program.
     is_never_a_size: bool = False
-    is_undeclared: bool = False  # `what` is a variable that the program certainly lacks
+    is_undeclared: bool = False  # `origin_text` is a variable that the program certainly lacks
 
 
 class Address(NamedTuple):

@@ -46,10 +46,10 @@ def unknown_result_of(machine: Machine, *values: Value) -> UnknownValue:
     unknowns = [value for value in values if isinstance(value, UnknownValue)]
     if not unknowns:
         return machine.unknown_data()
-    sources = tuple(dict.fromkeys(buffer for value in unknowns for buffer in value.sources))
+    sources = tuple(dict.fromkeys(buffer for value in unknowns for buffer in value.source_buffers))
     # An undeclared variable is preferred as the origin, so that it can be reported later.
     origin = max(unknowns, key=lambda value: value.is_undeclared)
-    return origin._replace(sources=sources, is_never_a_size=True)
+    return origin._replace(source_buffers=sources, is_never_a_size=True)
 
 
 def apply_operator(machine: Machine, symbol: str, left: Value, right: Value) -> Value:

@@ -46,7 +46,7 @@ def _comparable(part: object, new_buffers: set[Buffer]) -> object:
     if isinstance(part, Read):
         return part.line, _comparable(part.source.buffer, new_buffers)
     # The offset is ignored, since it changes in `times[trip] = elapsed`.
-    if isinstance(part, Write) and part.by_host_code:
+    if isinstance(part, Write) and part.is_direct_cpu_access:
         return part.line, _comparable(part.target.buffer, new_buffers), part.bytes
     if isinstance(part, Buffer):
         if part not in new_buffers:

@@ -90,7 +90,7 @@ def type_named_by(machine: Machine, node: nodes.Expression) -> Type | None:
 
 def are_different_number_types(one: Type, other: Type) -> bool:
     """Whether two types are certainly different types of number, whatever the platform."""
-    return one.is_number and other.is_number and one.element != other.element
+    return one.is_number and other.is_number and one.dtype_name != other.dtype_name
 
 
 def members_of(machine: Machine, type: Type) -> list[nodes.Declarator]:

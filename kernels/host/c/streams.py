@@ -1,7 +1,7 @@
 """Makes and recognises the value of a `cudaStream_t`, and records the host's waits.
 
-A stream is an `UnknownValue` whose `what` names the place where the stream was created. A value
-that was not made here is taken for the default stream, which is ordered with all others.
+A stream is an `UnknownValue` whose `origin_text` names the place where the stream was created. A
+value that was not made here is taken for the default stream, which is ordered with all others.
 """
 
 from ..steps import DEFAULT_STREAM, Synchronisation
@@ -18,9 +18,9 @@ def new_stream(machine: Machine, variable_name: str) -> Value:
 
 def stream_name(machine: Machine, value: Value) -> str:
     """Returns the name that a recorded launch, copy or wait gives to its stream argument."""
-    is_stream = isinstance(value, UnknownValue) and value.what.startswith(_PREFIX)
+    is_stream = isinstance(value, UnknownValue) and value.origin_text.startswith(_PREFIX)
     if isinstance(value, UnknownValue) and is_stream and machine.is_surely_reached:
-        return value.what
+        return value.origin_text
     return DEFAULT_STREAM
 
 

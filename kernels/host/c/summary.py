@@ -31,10 +31,10 @@ class LoopSummary:
         if self.may_skip_stores:
             write = replace(write, bytes=None, is_zero=False)
         buffer = write.target.buffer
-        reads_only_its_own_stores = buffer in write.sources and buffer not in self.reads
+        reads_only_its_own_stores = buffer in write.source_buffers and buffer not in self.reads
         if reads_only_its_own_stores:
-            other_sources = tuple(source for source in write.sources if source is not buffer)
-            write = replace(write, sources=other_sources)
+            other_sources = tuple(source for source in write.source_buffers if source is not buffer)
+            write = replace(write, source_buffers=other_sources)
         earlier = self.writes.get(buffer)
         self.writes[buffer] = merged_writes(earlier, write) if earlier else write
 

@@ -63,10 +63,10 @@ def convert(machine: Machine, value: Value, type: Type) -> Value:
     if type.kind != "pointer" or not type.pointee:
         return value
     if isinstance(value, Address):
-        element = type.pointee.without_array_axes.element
+        dtype_name = type.pointee.without_array_axes.dtype_name
         # A cast to `char *` only serves to count bytes, so it says nothing about the elements.
-        if not value.buffer.element and element not in ("int8", "uint8"):
-            value.buffer.element = element  # the first cast says what `malloc` was for
+        if not value.buffer.dtype_name and dtype_name not in ("int8", "uint8"):
+            value.buffer.dtype_name = dtype_name  # the first cast says what `malloc` was for
         return Address(value.buffer, value.offset, type.pointee)
     if isinstance(value, StructValue):  # its class has an operator that gives a pointer
         memory.let_unknown_code_read_and_write(machine, value)
@@ -190,15 +190,21 @@ def _initialise_array(
     memory.name_buffer_after(machine, address.buffer, variable)
     variable.value = address
     if initial is not None:
-        _fill_from_list(machine, address, size, initial, by_host_code=space is not Memory.DEVICE)
+        _fill_from_list(
+            machine, address, size, initial, is_direct_cpu_access=space is not Memory.DEVICE
+        )
 
 
 def _fill_from_list(
-    machine: Machine, start: Address, size: Number | None, listed: Value, by_host_code: bool = True
+    machine: Machine,
+    start: Address,
+    size: Number | None,
+    listed: Value,
+    is_direct_cpu_access: bool = True,
 ) -> None:
     """Records that a list such as `{1, 2, 3}` fills a buffer, and remembers its elements."""
     is_zero = _is_all_zero(machine, listed)
-    memory.record_write(machine, start, size, ZERO if is_zero else None, by_host_code)
+    memory.record_write(machine, start, size, ZERO if is_zero else None, is_direct_cpu_access)
     _remember_items(machine, start, listed)
 
 
@@ -339,7 +345,7 @@ def _assign_container(
         if isinstance(start.value, Address):
             filler = items[1] if len(items) > 1 else ZERO
             memory.record_write(
-                machine, start.value, size, filler, by_host_code=is_on_host(container)
+                machine, start.value, size, filler, is_direct_cpu_access=is_on_host(container)
             )
 
 

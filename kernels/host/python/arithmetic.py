@@ -95,10 +95,10 @@ def unknown_result_of(operands: Iterable[Value], line: int) -> Unknown:
     operands = list(operands)
     sources = source_buffers_of(operands)
     if sources:
-        return UnknownFromArrays(line, sources=sources)
+        return UnknownFromArrays(line, source_buffers=sources)
     for operand in operands:
         if isinstance(operand, Unknown):
-            return Unknown(operand.line or line, operand.what)
+            return Unknown(operand.line or line, operand.origin_text)
         # A library's name with no known value, such as `np.e`.
         if isinstance(operand, LibraryName):
             return Unknown(line, operand.dotted_name)
@@ -112,5 +112,5 @@ def source_buffers_of(values: Iterable[Value]) -> tuple[Buffer, ...]:
         if isinstance(value, Array):
             sources.append(value.buffer)
         elif isinstance(value, UnknownFromArrays):
-            sources += value.sources
+            sources += value.source_buffers
     return tuple(dict.fromkeys(sources))[:MAX_SOURCES]

@@ -5,8 +5,7 @@ and `x.ravel()` share one model.
 
 A *model* imitates a library's function: it records the call's effects on memory, and returns a
 stand-in for the result. A *side* of an array is the length of one of its axes. An array's `order`
-is "C" for row-major, "F" for column-major, or "strided" for a view with gaps. `Memory.EITHER` is
-memory that both the host and the GPU may use, or whose place is unknown.
+is "C" for row-major, "F" for column-major, or "strided" for a view with gaps.
 """
 
 import operator
@@ -55,20 +54,20 @@ def as_array(call: Call) -> Value:
     if not isinstance(source, Array):
         return array_from_values(call, source, dtype)
     memory, library = memory_and_library_of_result(call, like=source)
-    element = dtype_name_of(dtype, source.element)
+    dtype_name = dtype_name_of(dtype, source.dtype_name)
     order = _stated_order(call, None) or source.order
     if call.name == "ascontiguousarray":
         order = "C"
     elif call.name == "asfortranarray":
         order = "F"
-    is_in_right_memory = source.buffer.memory in (memory, Memory.EITHER)
+    is_in_right_memory = source.buffer.memory in (memory, Memory.HOST_OR_DEVICE)
     always_copies = call.name in ("array", "matrix", "tensor")
-    is_unchanged = (element, order) == (source.element, source.order)
+    is_unchanged = (dtype_name, order) == (source.dtype_name, source.order)
     if is_in_right_memory and is_unchanged and not always_copies:
         return replace(source, library=library)
     if order == "strided":
         order = nearest_dense_order(source)
-    return copy_to_new_array(call.recorder, source, library, memory, element, order)
+    return copy_to_new_array(call.recorder, source, library, memory, dtype_name, order)
 
 
 def to_device(call: Call) -> Value:
@@ -82,7 +81,7 @@ def to_device(call: Call) -> Value:
         return target
     if call.argument(2, "copy") == Scalar(False):
         return allocate(
-            call.recorder, "cuda", Memory.DEVICE, source.sides, source.element, source.order
+            call.recorder, "cuda", Memory.DEVICE, source.sides, source.dtype_name, source.order
         )
     on_device = copy_to_new_array(call.recorder, source, "cuda", Memory.DEVICE)
     _move_to_stream(call, call.argument(1, "stream"))
@@ -108,9 +107,10 @@ def _stated_order(call: Call, position: int | None) -> Order | None:
 def _transfer(call: Call, target: Array, source: Array) -> None:
     """Copies bytes between the host and the device. Numba requires equal types and shapes."""
     recorder = call.recorder
-    if target.element and source.element and target.element != source.element:
+    if target.dtype_name and source.dtype_name and target.dtype_name != source.dtype_name:
         recorder.crash(
-            f"`{call.name}` cannot copy an array of {source.element} to one of {target.element}."
+            f"`{call.name}` cannot copy an array of {source.dtype_name} "
+            f"to one of {target.dtype_name}."
         )
     if target.sides is not None and source.sides is not None:
         # Numba ignores the axes of length 1.
@@ -191,30 +191,30 @@ def _copy_method(call: Call, array: Array) -> Value:
 
 
 def _astype(call: Call, array: Array) -> Value:
-    element = dtype_name_of(call.argument(1, "dtype"))
+    dtype_name = dtype_name_of(call.argument(1, "dtype"))
     order = _stated_order(call, 2) or nearest_dense_order(array)
     may_share = call.keyword_argument("copy") == Scalar(False)
-    if may_share and (element, order) == (array.element, array.order):
+    if may_share and (dtype_name, order) == (array.dtype_name, array.order):
         return array
-    return copy_to_new_array(call.recorder, array, element=element, order=order)
+    return copy_to_new_array(call.recorder, array, dtype_name=dtype_name, order=order)
 
 
 def _move_tensor(call: Call, array: Array) -> Value:
     """Models PyTorch's `.to(device, dtype)`, `.cuda()`, `.cpu()`, `.float()` and their kin."""
     memory = {"cuda": Memory.DEVICE, "cpu": Memory.HOST}.get(call.name, array.buffer.memory)
-    element = canonical_dtype_name(call.name, "torch") or array.element
+    dtype_name = canonical_dtype_name(call.name, "torch") or array.dtype_name
     if call.name in ("to", "type"):
         stated = [call.keyword_argument("device"), call.keyword_argument("dtype")]
         for argument in [*call.arguments[1:], *stated]:
             if isinstance(argument, ElementType):
-                element = argument.name
+                dtype_name = argument.name
             elif isinstance(argument, Array):
-                memory, element = argument.buffer.memory, argument.element
+                memory, dtype_name = argument.buffer.memory, argument.dtype_name
             elif argument is not None:
                 memory = memory_of_device(argument)
-    if (memory, element) == (array.buffer.memory, array.element):
+    if (memory, dtype_name) == (array.buffer.memory, array.dtype_name):
         return array
-    return copy_to_new_array(call.recorder, array, "torch", memory, element)
+    return copy_to_new_array(call.recorder, array, "torch", memory, dtype_name)
 
 
 def _contiguous(call: Call, array: Array) -> Value:
@@ -275,7 +275,9 @@ def _reshape(call: Call, array: Array) -> Value:
             )
         # The sizes differ only because the judge changed one of them, as when a 4 changes in
         # `np.arange(16).reshape(4, 4)`. So carry on with a new array of the wanted shape.
-        result = allocate(recorder, array.library, array.buffer.memory, sides, array.element, order)
+        result = allocate(
+            recorder, array.library, array.buffer.memory, sides, array.dtype_name, order
+        )
         copy_into(recorder, result, array)
         return result
 
@@ -304,7 +306,7 @@ def _pad(call: Call, array: Array) -> Value:
             ]
         )
     record_read(call.recorder, array)
-    result = allocate(call.recorder, array.library, array.buffer.memory, sides, array.element)
+    result = allocate(call.recorder, array.library, array.buffer.memory, sides, array.dtype_name)
     record_write(call.recorder, result, [array])
     if sides and pairs and _pads_ends_with_zeros(call, pairs):
         corner = replace(result, sides=array.sides, order="strided")

@@ -1,9 +1,8 @@
 """Models of the functions of NumPy, Numba, CuPy and PyTorch that make an array from nothing.
 
 A *model* imitates a library's function: it records the call's effects on memory, and returns a
-stand-in for the result. A *side* of an array is the length of one of its axes. An *element* is
-NumPy's name for an element type, or "" if that is unknown. `Memory.EITHER` is memory that both the
-host and the GPU may use, or whose place is unknown.
+stand-in for the result. A *side* of an array is the length of one of its axes. A `dtype_name` is
+NumPy's name for an element type, or "" if that is unknown.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,8 +29,8 @@ from .recorder import Call, Recorder
 _NUMBA_ALLOCATORS = {
     "device_array": (Memory.DEVICE, "cuda"),
     "pinned_array": (Memory.HOST, "numpy"),
-    "mapped_array": (Memory.EITHER, "managed"),
-    "managed_array": (Memory.EITHER, "managed"),
+    "mapped_array": (Memory.HOST_OR_DEVICE, "managed"),
+    "managed_array": (Memory.HOST_OR_DEVICE, "managed"),
 }
 # The position of the `size` argument of each of NumPy's random functions.
 _RANDOM_SIZE_POSITIONS = {
@@ -45,7 +44,7 @@ def memory_of_device(device: Value) -> Memory:
     """Returns where PyTorch puts a tensor for a `device` argument."""
     if isinstance(device, str):
         return Memory.HOST if device == "cpu" else Memory.DEVICE
-    return Memory.DEVICE if is_integer(device) else Memory.EITHER
+    return Memory.DEVICE if is_integer(device) else Memory.HOST_OR_DEVICE
 
 
 def memory_and_library_of_result(call: Call, like: Array | None = None) -> tuple[Memory, str]:
@@ -79,10 +78,10 @@ def sides_from(recorder: Recorder, shape: Sequence[Value]) -> list[Value]:
     ]
 
 
-def _new_array(call: Call, sides: Sides | None, element: str, order: Value = None) -> Array:
+def _new_array(call: Call, sides: Sides | None, dtype_name: str, order: Value = None) -> Array:
     memory, library = memory_and_library_of_result(call)
     layout: Order = "F" if order == "F" else "C"
-    array = allocate(call.recorder, library, memory, sides, element, layout)
+    array = allocate(call.recorder, library, memory, sides, dtype_name, layout)
     array.buffer.is_pinned = call.name == "pinned_array"
     return array
 
@@ -104,10 +103,10 @@ def _of_shape(call: Call) -> Value:
     """Models `zeros(shape, dtype, order)`, `ones`, `empty`, `full` and Numba's allocators."""
     shape = [call.argument(0, "shape", "size")]
     fill_value = call.argument(1, "fill_value")
-    element = default_float_dtype(call.library)
+    dtype_name = default_float_dtype(call.library)
     dtype_position = 1
     if call.name == "full":
-        element = dtype_name_of_numbers([fill_value], call.library)
+        dtype_name = dtype_name_of_numbers([fill_value], call.library)
         dtype_position = 2
     if call.library == "torch":
         if call.name != "full":
@@ -118,14 +117,16 @@ def _of_shape(call: Call) -> Value:
         # Numba's allocators take `strides` before `order`.
         order = call.argument(3 if call.library == "cuda" else dtype_position + 1, "order")
     sides = sides_if_known(sides_from(call.recorder, shape))
-    return _fill(call, _new_array(call, sides, dtype_name_of(dtype, element), order), fill_value)
+    return _fill(call, _new_array(call, sides, dtype_name_of(dtype, dtype_name), order), fill_value)
 
 
 def _like(call: Call) -> Value:
     """Models `zeros_like(array, dtype)` and similar functions."""
     prototype = call.argument(0, "a", "ary", "prototype", "input")
     if not isinstance(prototype, Array):
-        return _fill(call, _new_array(call, sides=None, element=""), call.argument(1, "fill_value"))
+        return _fill(
+            call, _new_array(call, sides=None, dtype_name=""), call.argument(1, "fill_value")
+        )
     dtype_position = 2 if call.name == "full_like" else 1
     dtype = None if call.library == "cuda" else call.argument(dtype_position, "dtype")
     sides = prototype.sides
@@ -136,7 +137,7 @@ def _like(call: Call) -> Value:
         order = nearest_dense_order(prototype)
     memory, library = memory_and_library_of_result(call, like=prototype)
     array = allocate(
-        call.recorder, library, memory, sides, dtype_name_of(dtype, prototype.element), order
+        call.recorder, library, memory, sides, dtype_name_of(dtype, prototype.dtype_name), order
     )
     array.buffer.is_pinned = call.name == "pinned_array_like"
     return _fill(call, array, call.argument(1, "fill_value"))
@@ -148,8 +149,8 @@ def new_tensor(call: Call) -> Value:
     if call.name == "new_full":
         shape = shape[:1]
     sides = sides_if_known(sides_from(call.recorder, shape or [call.keyword_argument("size")]))
-    element = dtype_name_of(call.keyword_argument("dtype"), prototype.element)
-    array = allocate(call.recorder, "torch", prototype.buffer.memory, sides, element)
+    dtype_name = dtype_name_of(call.keyword_argument("dtype"), prototype.dtype_name)
+    array = allocate(call.recorder, "torch", prototype.buffer.memory, sides, dtype_name)
     return _fill(call, array, call.argument(2, "fill_value"))
 
 
@@ -158,8 +159,8 @@ def _identity(call: Call) -> Value:
     columns = call.argument(1, "M", "m") if call.name == "eye" else None
     dtype = call.argument(3 if call.name == "eye" else 1, "dtype")
     sides = sides_if_known(sides_from(call.recorder, [rows, rows if columns is None else columns]))
-    element = dtype_name_of(dtype, default_float_dtype(call.library))
-    return _fill(call, _new_array(call, sides, element), fill_value=None)
+    dtype_name = dtype_name_of(dtype, default_float_dtype(call.library))
+    return _fill(call, _new_array(call, sides, dtype_name), fill_value=None)
 
 
 def _arange(call: Call) -> Value:
@@ -170,8 +171,10 @@ def _arange(call: Call) -> Value:
         start, stop = (Scalar(0), call.argument(0)) if len(bounds) < 2 else bounds[:2]
         step = call.argument(2, "step") or Scalar(1)
         length = apply_to_numbers(_length_of_range, start, stop, step)
-    element = dtype_name_of(call.argument(3, "dtype"), dtype_name_of_numbers(bounds, call.library))
-    return _fill(call, _new_array(call, sides_if_known([length]), element), fill_value=None)
+    dtype_name = dtype_name_of(
+        call.argument(3, "dtype"), dtype_name_of_numbers(bounds, call.library)
+    )
+    return _fill(call, _new_array(call, sides_if_known([length]), dtype_name), fill_value=None)
 
 
 def _length_of_range(start: float, stop: float, step: float) -> int:
@@ -181,8 +184,8 @@ def _length_of_range(start: float, stop: float, step: float) -> int:
 def _linspace(call: Call) -> Value:
     # NumPy's default is 50 points.
     length = call.recorder.define_if_literal(call.argument(2, "num", "steps") or Scalar(50))
-    element = dtype_name_of(call.keyword_argument("dtype"), default_float_dtype(call.library))
-    return _fill(call, _new_array(call, sides_if_known([length]), element), fill_value=None)
+    dtype_name = dtype_name_of(call.keyword_argument("dtype"), default_float_dtype(call.library))
+    return _fill(call, _new_array(call, sides_if_known([length]), dtype_name), fill_value=None)
 
 
 def _random(call: Call) -> Value:
@@ -195,32 +198,32 @@ def _random(call: Call) -> Value:
         shape = [call.argument(_RANDOM_SIZE_POSITIONS[call.name], "size")]
     if shape[0] is None:
         return call.unknown()
-    element = "int64" if "int" in call.name else default_float_dtype(call.library)
+    dtype_name = "int64" if "int" in call.name else default_float_dtype(call.library)
     dtype = call.keyword_argument("dtype")
     if call.library != "torch" and call.name in _RANDOM_SIZE_POSITIONS:
         dtype = call.argument(_RANDOM_SIZE_POSITIONS[call.name] + 1, "dtype")
     # These take no `dtype`, and the type of their result is left unknown.
     if call.name in ("choice", "poisson"):
-        element, dtype = "", None
+        dtype_name, dtype = "", None
     sides = sides_if_known(sides_from(call.recorder, shape))
-    return _fill(call, _new_array(call, sides, dtype_name_of(dtype, element)), fill_value=None)
+    return _fill(call, _new_array(call, sides, dtype_name_of(dtype, dtype_name)), fill_value=None)
 
 
 def _from_function(call: Call) -> Value:
     sides = sides_if_known(sides_from(call.recorder, [call.argument(1, "shape")]))
-    return _fill(call, _new_array(call, sides, element=""), fill_value=None)
+    return _fill(call, _new_array(call, sides, dtype_name=""), fill_value=None)
 
 
 def _from_file(call: Call) -> Value:
     """Models `np.load`, `loadtxt` and `genfromtxt`, as a matrix whose sides the judge chooses."""
     call.recorder.inputs_read += 1
     name = f"file {call.recorder.inputs_read}"
-    element = dtype_name_of(
+    dtype_name = dtype_name_of(
         call.keyword_argument("dtype"), "" if call.name == "load" else "float64"
     )
     return _fill(
         call,
-        _new_array(call, sides_from_outside(call.recorder, key=name, name=name), element),
+        _new_array(call, sides_from_outside(call.recorder, key=name, name=name), dtype_name),
         fill_value=None,
     )
 
@@ -232,9 +235,9 @@ def array_from_values(call: Call, values: Value, dtype: Value) -> Array:
     numbers = flattened(recorder, [values])
     if _has_unseen_items(values):
         numbers.append(call.unknown())
-    element = dtype_name_of(dtype, dtype_name_of_numbers(numbers, call.library))
+    dtype_name = dtype_name_of(dtype, dtype_name_of_numbers(numbers, call.library))
     sides = sides_if_known(_sides_of_nested(recorder, values))
-    array = _new_array(call, sides, element, call.keyword_argument("order"))
+    array = _new_array(call, sides, dtype_name, call.keyword_argument("order"))
     record_write(recorder, array, numbers)
     return array
 

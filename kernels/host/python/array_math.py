@@ -70,13 +70,13 @@ def elementwise(
     else:
         record_reads_of_arrays_in(recorder, arrays)
     if not isinstance(out, Array):
-        element = promoted_dtype(
+        dtype_name = promoted_dtype(
             operands, arrays[0].library, gives_float=function_name in GIVING_FLOATS
         )
         if function_name in GIVING_BOOLS:
-            element = "bool"
+            dtype_name = "bool"
         order: Order = "F" if all(array.order == "F" for array in arrays) else "C"
-        out = _allocate_result(recorder, arrays[0], _broadcast(arrays), element, order)
+        out = _allocate_result(recorder, arrays[0], _broadcast(arrays), dtype_name, order)
     record_write(recorder, out, values)
     if is_generated:
         recorder.made_up_data_buffers.add(out.buffer)
@@ -84,15 +84,15 @@ def elementwise(
 
 
 def _allocate_result(
-    recorder: Recorder, operand: Array, sides: Sides | None, element: str, order: Order = "C"
+    recorder: Recorder, operand: Array, sides: Sides | None, dtype_name: str, order: Order = "C"
 ) -> Array:
     """Allocates a result in the same memory and library as an operand.
 
     Numba's arrays ("cuda" and "managed") leave arithmetic to NumPy, so their result is on the host.
     """
     if operand.library in ("cuda", "managed"):
-        return allocate(recorder, "numpy", Memory.HOST, sides, element, order)
-    return allocate(recorder, operand.library, operand.buffer.memory, sides, element, order)
+        return allocate(recorder, "numpy", Memory.HOST, sides, dtype_name, order)
+    return allocate(recorder, operand.library, operand.buffer.memory, sides, dtype_name, order)
 
 
 def _broadcast(arrays: list[Array]) -> Sides | None:
@@ -129,8 +129,8 @@ def multiply_matrices(recorder: Recorder, left: Value, right: Value, out: Value 
     if sides is None or len(sides) == 2:
         recorder.record(HostProduct(recorder.line, as_pointer(left), as_pointer(right)))
     if not isinstance(out, Array):
-        element = promoted_dtype([left, right], left.library)
-        out = _allocate_result(recorder, left, sides, element)
+        dtype_name = promoted_dtype([left, right], left.library)
+        out = _allocate_result(recorder, left, sides, dtype_name)
     record_write(recorder, out, [left, right])
     return out
 

@@ -61,10 +61,10 @@ def dense_strides(sides: Sides | None, order: Order) -> tuple[int, ...]:
     return tuple(strides if order == "F" else reversed(strides))
 
 
-def bytes_of(sides: Sides | None, element: str) -> Scalar | None:
-    if sides is None or element not in DTYPE_BYTES:
+def bytes_of(sides: Sides | None, dtype_name: str) -> Scalar | None:
+    if sides is None or dtype_name not in DTYPE_BYTES:
         return None
-    size = apply_to_numbers(operator.mul, product(sides), Scalar(DTYPE_BYTES[element]))
+    size = apply_to_numbers(operator.mul, product(sides), Scalar(DTYPE_BYTES[dtype_name]))
     return size if isinstance(size, Scalar) else None
 
 
@@ -73,10 +73,10 @@ def as_pointer(array: Array) -> Pointer:
     offset = None
     if array.offset == 0:
         offset = 0
-    elif array.offset is not None and array.element in DTYPE_BYTES:
-        offset = array.offset * DTYPE_BYTES[array.element]
+    elif array.offset is not None and array.dtype_name in DTYPE_BYTES:
+        offset = array.offset * DTYPE_BYTES[array.dtype_name]
     sides = array.sides or ()
-    return Pointer(array.buffer, offset, array.element, sides, array.order, array.is_transposed)
+    return Pointer(array.buffer, offset, array.dtype_name, sides, array.order, array.is_transposed)
 
 
 def allocate(
@@ -84,13 +84,13 @@ def allocate(
     library: str,
     memory: Memory,
     sides: Sides | None,
-    element: str,
+    dtype_name: str,
     order: Order = "C",
 ) -> Array:
     """Makes an array that holds garbage."""
     if order == "strided" or (sides is not None and len(sides) < 2):
         order = "C"
-    buffer = Buffer("", recorder.line, memory, bytes_of(sides, element), element, sides or ())
+    buffer = Buffer("", recorder.line, memory, bytes_of(sides, dtype_name), dtype_name, sides or ())
     recorder.record(Allocation(recorder.line, buffer))
     if order == "F":
         recorder.column_major_buffers.add(buffer)
@@ -117,7 +117,12 @@ def array_from_outside(recorder: Recorder, key: str, name: str, is_flat: bool = 
     sides = None if is_flat else sides_from_outside(recorder, key, name)
     # Nothing says where the array lies, so both the host and the GPU may use it.
     buffer = Buffer(
-        name, recorder.line, Memory.EITHER, bytes=None, sides=sides or (), is_callers=True
+        name,
+        recorder.line,
+        Memory.HOST_OR_DEVICE,
+        bytes=None,
+        sides=sides or (),
+        is_caller_supplied=True,
     )
     recorder.caller_buffers.append(buffer)
     return Array(buffer, library="", sides=sides, strides=dense_strides(sides, "C"))
@@ -143,14 +148,14 @@ def is_zero(value: Value) -> bool:
 
 def _extent_in_bytes(array: Array) -> int | None:
     """Returns the bytes from a view's first element to the end of its last, if that is known."""
-    if array.sides is None or array.offset is None or array.element not in DTYPE_BYTES:
+    if array.sides is None or array.offset is None or array.dtype_name not in DTYPE_BYTES:
         return None
     last = 0
     for side, stride in zip(array.sides, array.strides, strict=True):
         if side.value == 0:
             return 0
         last += (int(side.value) - 1) * stride
-    return (last + 1) * DTYPE_BYTES[array.element]
+    return (last + 1) * DTYPE_BYTES[array.dtype_name]
 
 
 def record_write(recorder: Recorder, array: Array, values: Sequence[Value] = ()) -> None:
@@ -166,15 +171,15 @@ def record_write(recorder: Recorder, array: Array, values: Sequence[Value] = ())
             target,
             _extent_in_bytes(array),
             is_zero=bool(values) and all(map(is_zero, values)),
-            sources=source_buffers_of(values),
-            by_host_code=_is_in_reach_of_host(array),
+            source_buffers=source_buffers_of(values),
+            is_direct_cpu_access=_is_in_reach_of_host(array),
         )
     )
 
 
 def record_read(recorder: Recorder, array: Array) -> None:
     recorder.record(
-        Read(recorder.line, as_pointer(array), by_host_code=_is_in_reach_of_host(array))
+        Read(recorder.line, as_pointer(array), is_direct_cpu_access=_is_in_reach_of_host(array))
     )
 
 
@@ -201,10 +206,12 @@ def give_to_unknown_code(
     """Records that code we cannot see may read, or also write, the arrays among some values."""
     for array in arrays_in(recorder, values):
         pointer = as_pointer(array)
-        recorder.record(Read(recorder.line, pointer, by_host_code=False))
+        recorder.record(Read(recorder.line, pointer, is_direct_cpu_access=False))
         if may_write:
             recorder.record(
-                Write(recorder.line, pointer, bytes=None, by_host_code=False, is_certain=False)
+                Write(
+                    recorder.line, pointer, bytes=None, is_direct_cpu_access=False, is_certain=False
+                )
             )
 
 
@@ -225,7 +232,7 @@ def copy_into(recorder: Recorder, target: Array, source: Array) -> None:
             as_pointer(target),
             as_pointer(source),
             bytes=None,
-            converts=target.element != source.element,
+            converts_dtype=target.dtype_name != source.dtype_name,
             reordering=reordering,
         )
     )
@@ -243,7 +250,7 @@ def copy_to_new_array(
     source: Array,
     library: str | None = None,
     memory: Memory | None = None,
-    element: str | None = None,
+    dtype_name: str | None = None,
     order: Order | None = None,
 ) -> Array:
     """Copies an array to a new one. Each property that is None is taken from `source`."""
@@ -251,14 +258,14 @@ def copy_to_new_array(
         library, memory = "numpy", Memory.HOST
     library = source.library if library is None else library
     memory = memory or source.buffer.memory
-    element = source.element if element is None else element
+    dtype_name = source.dtype_name if dtype_name is None else dtype_name
     order = order or nearest_dense_order(source)
     if source.is_transposed and order == source.order != "strided":
         # The elements keep their order in memory, so the copy is a transposed view too.
         base = transposed(source)
-        target = transposed(allocate(recorder, library, memory, base.sides, element, base.order))
+        target = transposed(allocate(recorder, library, memory, base.sides, dtype_name, base.order))
     else:
-        target = allocate(recorder, library, memory, source.sides, element, order)
+        target = allocate(recorder, library, memory, source.sides, dtype_name, order)
     copy_into(recorder, target, source)
     recorder.copied_from[target.buffer] = source.buffer
     # A copy of a temporary with made-up data, as in `rand(m, k).astype(...)`, is made-up data too.

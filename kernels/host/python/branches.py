@@ -4,8 +4,6 @@ If a condition is unknown and one branch only gives up, as by `raise` or `return
 is taken. Otherwise both are run, and the variables that they leave are merged.
 
 A *step* is one recorded action of the host code, such as an allocation, a write or a launch.
-`Ending.DECLINED` means that the program stopped itself, as by a failed assertion or an exit with an
-error.
 """
 
 import ast
@@ -184,7 +182,9 @@ def _merge(recorder: Recorder, values: list[Value], depth: int = 0) -> Value:
             if recorder.has_launched:  # later code may be reading any of them
                 give_to_unknown_code(recorder, values)
             # As after `if x.dtype != np.float32: x = x.astype(np.float32)`, keep the newest.
-            return max(values, key=lambda array: (not array.buffer.is_callers, array.buffer.line))
+            return max(
+                values, key=lambda array: (not array.buffer.is_caller_supplied, array.buffer.line)
+            )
     elif all(isinstance(value, tuple) and len(value) == len(first) for value in values):
         if depth < _MAX_TUPLE_DEPTH:
             return tuple(_merge(recorder, list(v), depth + 1) for v in zip(*values, strict=True))
@@ -206,7 +206,9 @@ def run_try(interpreter: Interpreter, node: ast.Try) -> None:
             and last_identifier(handler.type) in ("ValueError", "TypeError", "NameError")
             for handler in node.handlers
         )
-        is_caught = end.ending is Ending.DECLINED or (end.ending is Ending.CRASHED and is_expected)
+        is_caught = end.ending is Ending.EXITED_WITH_ERROR or (
+            end.ending is Ending.CRASHED and is_expected
+        )
         if not is_caught or not node.handlers:
             raise
         handler = node.handlers[0]

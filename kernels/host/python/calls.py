@@ -1,8 +1,6 @@
 """Evaluates calls: of the text's own functions and classes, of kernels, and of libraries.
 
 "The text" is the user's program. A `Call` holds a callee's name and its evaluated arguments.
-`Ending.DECLINED` means that the program stopped itself, as by a failed assertion or an exit with an
-error.
 """
 
 import ast
@@ -206,7 +204,7 @@ def _call_library(interpreter: Interpreter, call: Call) -> Value:
     if call.dotted_name == "map" and len(call.arguments) == 2:
         source = call.arguments[1]
         if isinstance(source, InputText) and first == LibraryName("int"):
-            return InputText(source.line, source.what, is_parsed_to_integers=True)
+            return InputText(source.line, source.origin_text, is_parsed_to_integers=True)
         items = known_items(source)
         if items is not None:
             return List(
@@ -283,7 +281,7 @@ def _call_function(interpreter: Interpreter, function: Function, call: Call) -> 
         return _run_body(interpreter, node)
     except RunEnded as end:
         # A `return` under an unknown condition was skipped, so the failure may never be reached.
-        if end.ending is Ending.DECLINED and scope.has_skipped_return:
+        if end.ending is Ending.EXITED_WITH_ERROR and scope.has_skipped_return:
             return call.unknown()
         raise
     finally:

@@ -181,7 +181,7 @@ def get_item(recorder: Recorder, container: Value, index: Value) -> Value:
     """Evaluates `container[index]` for anything but an array or a kernel."""
     # The container is `sys.argv`, or the words of a line of input.
     if isinstance(container, InputText) and is_integer(index):
-        name = f"{container.what[-_MAX_NAME_LENGTH:]}[{index.value}]"
+        name = f"{container.origin_text[-_MAX_NAME_LENGTH:]}[{index.value}]"
         if container.is_parsed_to_integers:
             return recorder.define_input_integer(name, name)
         return InputText(recorder.line, name)

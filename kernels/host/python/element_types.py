@@ -55,16 +55,16 @@ def promoted_dtype(operands: list[Value], library: str, gives_float: bool = Fals
 
     `gives_float` says that the operation turns integers into floats, as division does.
     """
-    elements = {operand.element for operand in operands if isinstance(operand, Array)}
+    elements = {operand.dtype_name for operand in operands if isinstance(operand, Array)}
     if elements == {"float32", "float64"} or elements == {"int64", "float64"}:
         return "float64"
     if len(elements) != 1:
         return ""
-    (element,) = elements
-    if "int" not in element and element != "bool":
-        return element
+    (dtype_name,) = elements
+    if "int" not in dtype_name and dtype_name != "bool":
+        return dtype_name
     numbers = [operand for operand in operands if not isinstance(operand, Array)]
     type_of_numbers = (
         default_float_dtype(library) if gives_float else dtype_name_of_numbers(numbers, library)
     )
-    return element if type_of_numbers == "int64" else type_of_numbers
+    return dtype_name if type_of_numbers == "int64" else type_of_numbers

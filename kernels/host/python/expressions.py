@@ -109,7 +109,7 @@ def _unary(interpreter: Interpreter, node: ast.UnaryOp) -> Value:
     operand = interpreter.evaluate(node.operand)
     # Only a flag's default is known, so `not` inverts that.
     if isinstance(node.op, ast.Not) and isinstance(operand, CommandLineFlag):
-        return CommandLineFlag(operand.line, operand.what, not operand.default)
+        return CommandLineFlag(operand.line, operand.origin_text, not operand.default)
     if isinstance(node.op, ast.Not):
         is_true = known_truth(operand)
         return (
@@ -176,8 +176,8 @@ def _attribute(interpreter: Interpreter, node: ast.Attribute) -> Value:
         return Scalar(DTYPE_BYTES[owner.name])
     if isinstance(owner, ElementType) and name == "type":
         return owner
-    if type(owner) is Unknown and owner.what.isidentifier():
-        return Unknown(owner.line, f"{owner.what}.{name}")
+    if type(owner) is Unknown and owner.origin_text.isidentifier():
+        return Unknown(owner.line, f"{owner.origin_text}.{name}")
     return unknown_result_of([owner], recorder.line)
 
 

@@ -1,8 +1,7 @@
 """`PythonHost`, which parses the Python host code of one text and then runs it on request.
 
 An *entry*, or entry point, is a place at which a run can start: the top level, or a function's
-name. `Ending.DECLINED` means that the program stopped itself, as by a failed assertion or an exit
-with an error.
+name.
 """
 
 import ast
@@ -53,7 +52,7 @@ class PythonHost:
         }
         self._trial_runs: dict[str, HostRun] = {}
 
-    def entries(self, kernel: str) -> list[str]:
+    def entry_points(self, kernel: str) -> list[str]:
         """Names the places from which a run may reach a launch of `kernel`, the outermost first."""
         program = self._program
         nodes = [node for node, name in program.kernel_name_by_node.items() if name == kernel]
@@ -94,7 +93,7 @@ class PythonHost:
             if entry != TOP_LEVEL and program.code_bound_to_name.get(launched) == [kernel]:
                 return True
         if entry not in self._trial_runs:
-            endless = sum(run.ending is Ending.TOO_LONG for run in self._trial_runs.values())
+            endless = sum(run.ending is Ending.OVER_WORK_LIMIT for run in self._trial_runs.values())
             if endless >= _MAX_ENDLESS_TRIALS:
                 return self._mentions(code, kernel)
             self._trial_runs[entry] = self.run(entry, values={})
@@ -114,7 +113,7 @@ class PythonHost:
         for name, value in interpreter.globals.variables.items():
             if not isinstance(value, Scalar) or type(value.value) is not int:
                 continue
-            if not any(definition.is_open for definition in value.definitions):
+            if not any(definition.is_program_input for definition in value.definitions):
                 integers[name] = value.value
         return integers
 
@@ -131,10 +130,12 @@ class PythonHost:
                     run_entry_function(interpreter, self._functions[entry])
         except RunEnded as ended:
             # A failure does not count if an exit under an unknown condition was skipped before it.
-            if not (ended.ending is Ending.DECLINED and interpreter.globals.has_skipped_return):
+            if not (
+                ended.ending is Ending.EXITED_WITH_ERROR and interpreter.globals.has_skipped_return
+            ):
                 end = ended
         except (TooMuchWork, RecursionError):
-            end = RunEnded(Ending.TOO_LONG, recorder.line)
+            end = RunEnded(Ending.OVER_WORK_LIMIT, recorder.line)
         if not recorder.has_launched and interpreter.first_caught_error:
             end = interpreter.first_caught_error  # a `try` hid the reason why nothing was launched
         run = HostRun(recorder.steps, list(recorder.definitions.values()), recorder.caller_buffers)

@@ -37,7 +37,7 @@ def load(recorder: Recorder, array: Array, index: Value) -> Value:
     if any(isinstance(part, Array | List) for part in _parts_of(index)):  # this makes a copy
         record_read(recorder, array)
         result = allocate(
-            recorder, array.library, array.buffer.memory, sides=None, element=array.element
+            recorder, array.library, array.buffer.memory, sides=None, dtype_name=array.dtype_name
         )
         record_write(recorder, result, [array])
         return result

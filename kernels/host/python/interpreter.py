@@ -119,7 +119,7 @@ class Interpreter:
                 value = recorder.define_if_integer(scope.definition_key_of(name), name, value)
         elif isinstance(value, Array):
             self.name_buffer(value.buffer, name, scope)
-        elif type(value) is Unknown and not value.what:
+        elif type(value) is Unknown and not value.origin_text:
             value = Unknown(value.line or recorder.line, name)
         scope.variables[name] = value
         return value
@@ -131,7 +131,7 @@ class Interpreter:
         now holds it. A buffer that was passed in from outside the program keeps its name.
         """
         current: Buffer | None = buffer
-        while current and not current.is_callers:
+        while current and not current.is_caller_supplied:
             naming_scope = self._naming_scopes.get(current)
             has_returned = (
                 naming_scope and naming_scope.name and naming_scope.node not in self.call_stack

@@ -93,7 +93,7 @@ def _as_number(recorder: Recorder, value: Value) -> Scalar | Unknown:
     if isinstance(value, Scalar) and not varies_in_loop(value):
         return value
     unknown = unknown_result_of([value], recorder.line)
-    return Unknown(unknown.line, unknown.what)
+    return Unknown(unknown.line, unknown.origin_text)
 
 
 def _sides_of(recorder: Recorder, value: Value, grid_or_block: str) -> tuple[Scalar | Unknown, ...]:

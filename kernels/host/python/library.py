@@ -4,8 +4,7 @@ A *model* imitates a library's function: it records the call's effects on memory
 stand-in for the result. A known number is a `Scalar`, and an `Unknown` is a value that only running
 the program would tell. "The text" is the user's program. The library "cuda" is `numba.cuda`.
 
-A *side* of an array is the length of one of its axes. `Memory.EITHER` is memory that both the host
-and the GPU may use, or whose place is unknown.
+A *side* of an array is the length of one of its axes.
 """
 
 import builtins
@@ -71,8 +70,8 @@ def library_value(dotted_name: str, line: int) -> Value:
     if dotted_name == "sys.argv":
         return InputText(line, dotted_name)
     library, name = dotted_name.partition(".")[0], dotted_name.rpartition(".")[2]
-    if library in _LIBRARIES_WITH_DTYPES and (element := canonical_dtype_name(name, library)):
-        return ElementType(element)
+    if library in _LIBRARIES_WITH_DTYPES and (dtype_name := canonical_dtype_name(name, library)):
+        return ElementType(dtype_name)
     return LibraryName(dotted_name) if len(dotted_name) <= _MAX_NAME_LENGTH else Unknown(line, name)
 
 
@@ -172,7 +171,11 @@ def _call_array_library(call: Call) -> Value:
             return array_attribute(call.recorder, first, name)
         if name == "is_cuda_array":
             memory = first.buffer.memory
-            return call.unknown() if memory is Memory.EITHER else Scalar(memory is Memory.DEVICE)
+            return (
+                call.unknown()
+                if memory is Memory.HOST_OR_DEVICE
+                else Scalar(memory is Memory.DEVICE)
+            )
     return _compute_with_arrays(call)
 
 
@@ -204,15 +207,15 @@ def call_unknown(call: Call) -> Value:
     return call.unknown()
 
 
-def convert_number(recorder: Recorder, element: ElementType, value: Value) -> Value:
+def convert_number(recorder: Recorder, element_type: ElementType, value: Value) -> Value:
     """Evaluates a cast such as `np.int32(value)`."""
     if isinstance(value, Array):
         return array_copies.METHOD_MODELS["astype"](
-            Call(recorder, "astype", [value, element]), value
+            Call(recorder, "astype", [value, element_type]), value
         )
-    if "int" in element.name:
+    if "int" in element_type.name:
         return call_function(Call(recorder, "int", [value]))
-    if "float" in element.name:
+    if "float" in element_type.name:
         return apply_to_numbers(float, value, line=recorder.line)
     return unknown_result_of([value], recorder.line)
 
@@ -283,7 +286,7 @@ def array_attribute(recorder: Recorder, array: Array, name: str) -> Value:
         case "data" | "real":
             return array
         case "dtype":
-            return ElementType(array.element)
+            return ElementType(array.dtype_name)
         case "shape" if array.sides is not None:
             return array.sides
         case "ndim" if array.sides is not None:
@@ -291,14 +294,14 @@ def array_attribute(recorder: Recorder, array: Array, name: str) -> Value:
         case "size" if array.sides is not None:
             return product(array.sides)
         case "nbytes":
-            return bytes_of(array.sides, array.element) or unknown
-        case "itemsize" if array.element:
-            return Scalar(DTYPE_BYTES[array.element])
-        case "strides" if array.element:
-            return _strides_of(array, Scalar(DTYPE_BYTES[array.element])) or unknown
-        case "device" if memory is not Memory.EITHER:
+            return bytes_of(array.sides, array.dtype_name) or unknown
+        case "itemsize" if array.dtype_name:
+            return Scalar(DTYPE_BYTES[array.dtype_name])
+        case "strides" if array.dtype_name:
+            return _strides_of(array, Scalar(DTYPE_BYTES[array.dtype_name])) or unknown
+        case "device" if memory is not Memory.HOST_OR_DEVICE:
             return "cuda" if memory is Memory.DEVICE else "cpu"
-        case "is_cuda" if memory is not Memory.EITHER:
+        case "is_cuda" if memory is not Memory.HOST_OR_DEVICE:
             return Scalar(memory is Memory.DEVICE)
         case "flags":
             flags = {f"{order.lower()}_contiguous": Scalar(array.order == order) for order in "CF"}

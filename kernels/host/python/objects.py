@@ -28,7 +28,7 @@ LOOP_COUNTER_MARKER = Definition("loop counter", "loop counter", line=0, value=0
 class UnknownFromArrays(Unknown):
     """An unknown number that was computed from the elements of some arrays."""
 
-    sources: tuple[Buffer, ...] = ()
+    source_buffers: tuple[Buffer, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,8 @@ class InputText(Unknown):
     `int` turns it into an integer whose value the judge may choose.
     """
 
-    is_parsed_to_integers: bool = (
-        False  # its words have been converted, by `map(int, text.split())`
-    )
+    # Its words have been converted, by `map(int, text.split())`.
+    is_parsed_to_integers: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,8 +66,8 @@ class Array:
     is_transposed: bool = False
 
     @property
-    def element(self) -> str:
-        return self.buffer.element
+    def dtype_name(self) -> str:
+        return self.buffer.dtype_name
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from ..steps import Ending, Step
-from ..values import OPEN_VALUE, Buffer, Definition, Scalar, Unknown
+from ..values import DEFAULT_INPUT_VALUE, Buffer, Definition, Scalar, Unknown
 from .objects import Value, is_integer, varies_in_loop
 
 MAX_WORK = 200_000  # in syntax nodes visited, or items of sequences handled
@@ -72,8 +72,8 @@ class Recorder:
         self.spend_work_budget(_WORK_OF_A_STEP)
         self.steps.append(step)
 
-    def unknown(self, what: str = "") -> Unknown:
-        return Unknown(self.line, what)
+    def unknown(self, origin_text: str = "") -> Unknown:
+        return Unknown(self.line, origin_text)
 
     def crash(self, reason: str) -> NoReturn:
         """Ends the run, because the real program would certainly raise an error at this line."""
@@ -91,9 +91,9 @@ class Recorder:
         return self._scalar_of(Definition(key, name, self.line, number, parents=value.definitions))
 
     def define_input_integer(self, key: str, name: str) -> Scalar:
-        """Returns an integer that the program takes from outside: its override, or OPEN_VALUE."""
-        number = self.definition_overrides.get(key, OPEN_VALUE)
-        return self._scalar_of(Definition(key, name, self.line, number, is_open=True))
+        """Returns an integer that the program takes from outside: its override, or the default."""
+        number = self.definition_overrides.get(key, DEFAULT_INPUT_VALUE)
+        return self._scalar_of(Definition(key, name, self.line, number, is_program_input=True))
 
     def define_if_literal(self, value: Value) -> Value:
         """Returns a value for use as a side of a new array.
@@ -134,7 +134,7 @@ class Recorder:
         if self.is_overridden(first) != self.is_overridden(second):
             return False
         return not any(
-            definition.is_open and definition.key not in self.definition_overrides
+            definition.is_program_input and definition.key not in self.definition_overrides
             for definition in first.definitions | second.definitions
         )
 

@@ -3,8 +3,7 @@
 A *model* imitates a library's function: it records the call's effects on memory, and returns a
 stand-in for the result. A known number is a `Scalar`, and an `Unknown` is a value that only running
 the program would tell. An `InputText` is text from the command line, the keyboard or the
-environment. An integer parsed from it is a size that the judge may choose. `Ending.DECLINED` means
-that the program stopped itself, as by a failed assertion or an exit with an error.
+environment. An integer parsed from it is a size that the judge may choose.
 """
 
 import ast
@@ -69,7 +68,7 @@ NUMERIC_FUNCTIONS: dict[str, Callable[..., Any]] = {
 def _int(call: Call) -> Value:
     value = call.argument(0)
     if isinstance(value, InputText):
-        return call.recorder.define_input_integer(value.what, value.what)
+        return call.recorder.define_input_integer(value.origin_text, value.origin_text)
     if isinstance(value, str) and value.isdecimal() and len(value) <= _MAX_DIGITS:
         return Scalar(int(value))
     return apply_to_numbers(int, value, line=call.recorder.line)
@@ -205,7 +204,7 @@ def _isinstance(call: Call) -> Value:
 def _exit(call: Call) -> Value:
     status = call.argument(0)
     has_failed = known_truth(status) is True
-    raise RunEnded(Ending.DECLINED if has_failed else Ending.FINISHED, call.recorder.line)
+    raise RunEnded(Ending.EXITED_WITH_ERROR if has_failed else Ending.FINISHED, call.recorder.line)
 
 
 def _environment_variable(call: Call) -> Value:
@@ -251,7 +250,7 @@ def call_parser_method(call: Call) -> Value:
     if call.name.startswith("add_"):  # a group, whose options are the parser's
         return parser
     if call.name == "error":
-        raise RunEnded(Ending.DECLINED, call.recorder.line)
+        raise RunEnded(Ending.EXITED_WITH_ERROR, call.recorder.line)
     options = Instance(_NAMESPACE, dict(parser.attributes))
     if call.name == "parse_known_args":
         return options, call.unknown()

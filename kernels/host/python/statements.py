@@ -1,7 +1,6 @@
 """Runs assignments, definitions, imports and the other statements that neither branch nor loop.
 
-host.py gives the table HANDLERS, at the end of this file, to the `Interpreter`. `Ending.DECLINED`
-means that the program stopped itself, as by a failed assertion or an exit with an error.
+host.py gives the table HANDLERS, at the end of this file, to the `Interpreter`.
 """
 
 import ast
@@ -210,7 +209,7 @@ def _with(interpreter: Interpreter, node: ast.With) -> None:
 
 def _assert(interpreter: Interpreter, node: ast.Assert) -> None:
     if known_truth(interpreter.evaluate(node.test)) is False:
-        raise RunEnded(Ending.DECLINED, node.lineno)
+        raise RunEnded(Ending.EXITED_WITH_ERROR, node.lineno)
 
 
 def _raise(interpreter: Interpreter, node: ast.Raise) -> NoReturn:
@@ -222,7 +221,7 @@ def _raise(interpreter: Interpreter, node: ast.Raise) -> NoReturn:
                 LibraryName("exit"),
                 Call(interpreter.recorder, dotted_name="", arguments=status),
             )
-    raise RunEnded(Ending.DECLINED, node.lineno)
+    raise RunEnded(Ending.EXITED_WITH_ERROR, node.lineno)
 
 
 def _return(interpreter: Interpreter, node: ast.Return) -> NoReturn:

@@ -44,7 +44,7 @@ def _into_whole_array(pointer: Pointer, offset: int | None) -> Pointer:
 
     `pointer` may be to a view, such as one row.
     """
-    whole = Pointer(pointer.buffer, offset, pointer.element, pointer.buffer.sides)
+    whole = Pointer(pointer.buffer, offset, pointer.dtype_name, pointer.buffer.sides)
     # "F" is column-major. A transposed view is "F" although its buffer is row-major.
     if pointer.order == "F" and not pointer.is_transposed:
         return replace(whole, order="F")
@@ -90,7 +90,7 @@ def _comparable(operand: object) -> object:
     if isinstance(operand, Scalar):
         return operand.value
     if isinstance(operand, Buffer):
-        return operand.line, operand.element, [side.value for side in operand.sides]
+        return operand.line, operand.dtype_name, [side.value for side in operand.sides]
     if isinstance(operand, Pointer):
         sides = [side.value for side in operand.sides]
         return _comparable(operand.buffer), operand.offset, sides, operand.order

@@ -101,7 +101,7 @@ def _host_counterparts(history: History, device: Buffer) -> list[Buffer]:
     def stem(buffer: Buffer) -> str:
         return _LOCATION_AFFIX.sub("", buffer.name).lower()
 
-    buffers = (*history.run.parameters, *history.contents)
+    buffers = (*history.run.caller_buffers, *history.contents)
     on_host = [buffer for buffer in buffers if buffer.name and buffer.memory is not Memory.DEVICE]
     on_host.sort(key=lambda buffer: stem(buffer) != stem(device))
     return on_host[:_MAX_HOST_BUFFERS]

@@ -134,7 +134,7 @@ def host_names(history: History, code: Code, line: int, kernel_lines: set[int]) 
     text = " ".join(map(code.line, visible_lines))
     written = list(dict.fromkeys([*NAME.findall(text), *MEMBER_OR_NAME.findall(text)]))
     integers = {definition.name for definition in history.run.definitions}
-    buffers = {buffer.name for buffer in (*history.contents, *history.run.parameters)}
+    buffers = {buffer.name for buffer in (*history.contents, *history.run.caller_buffers)}
     if not code.is_python:  # a pointer that was declared, but that the slip left without memory
         for declaration in _POINTER_DECLARATION.findall(text):
             buffers |= set(re.findall(r"\*\s*(\w+)", declaration))

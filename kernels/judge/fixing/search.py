@@ -171,7 +171,7 @@ class _Search:
         if obscures_host_code(edited_program.experiment.history.run, original_run, edit):
             return True
         has_launch = edited_program.experiment.has_launch
-        if not has_launch and self.submission.host.entries(self.kernel_name):
+        if not has_launch and self.submission.host.entry_points(self.kernel_name):
             return True
         return claims_less(edited_program, original) or makes_launch_wasteful(
             edited_program, original

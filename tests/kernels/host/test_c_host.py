@@ -4,7 +4,7 @@ import pytest
 
 from tilescope.kernels.host.c.host import CHost
 from tilescope.kernels.host.steps import Allocation, Copy, Ending, Read, Write
-from tilescope.kernels.host.values import OPEN_VALUE, Memory, Unknown
+from tilescope.kernels.host.values import DEFAULT_INPUT_VALUE, Memory, Unknown
 
 KERNEL = "__global__ void mm(const float *a, float *c, int n) { c[0] = a[n]; }\n"
 BUFFERS = "float *a, *c; cudaMalloc(&a, 64); cudaMalloc(&c, 64);"
@@ -12,7 +12,7 @@ BUFFERS = "float *a, *c; cudaMalloc(&a, 64); cudaMalloc(&c, 64);"
 
 def run(text, values=None, **options):
     host = CHost(KERNEL + text, **options)
-    return host.run(host.entries("mm")[0], values or {})
+    return host.run(host.entry_points("mm")[0], values or {})
 
 
 def run_main(body, values=None, before=""):
@@ -76,10 +76,10 @@ def test_the_steps_of_a_whole_program_come_in_order_with_their_lines():
         ("Release", 19),
     ]
     buffers = [step.buffer for step in steps_of(result, Allocation)]
-    assert [(b.name, b.memory, b.bytes.value, b.element) for b in buffers] == [
+    assert [(b.name, b.memory, b.bytes.value, b.dtype_name) for b in buffers] == [
         ("h", Memory.HOST, 6400, "float32"),
         ("d_a", Memory.DEVICE, 6400, "float32"),
-        ("d_c", Memory.EITHER, 6400, "float32"),
+        ("d_c", Memory.HOST_OR_DEVICE, 6400, "float32"),
     ]
     (copy,), (launch,) = steps_of(result, Copy), result.launches
     assert (copy.target.buffer, copy.source.buffer) == (buffers[1], buffers[0])
@@ -180,8 +180,10 @@ def test_an_integer_is_computed_by_the_rules_of_the_language(before, body, expec
 def test_a_number_from_outside_is_open(body, key):
     body += " mm<<<1, 1>>>(a, c, n);"
     result = run_main(body)
-    assert sizes(result) == [OPEN_VALUE]
-    assert key in [definition.key for definition in result.definitions if definition.is_open]
+    assert sizes(result) == [DEFAULT_INPUT_VALUE]
+    assert key in [
+        definition.key for definition in result.definitions if definition.is_program_input
+    ]
     assert sizes(run_main(body, {key: 19})) == [19]
 
 
@@ -255,7 +257,7 @@ def test_a_product_on_the_host_names_its_sources():
             z[i * n + j] = sum;
         }"""
     )
-    assert [buffer.name for buffer in result.steps[-1].sources] == ["x", "y"]
+    assert [buffer.name for buffer in result.steps[-1].source_buffers] == ["x", "y"]
     assert [step.source.buffer.name for step in steps_of(result, Read)] == ["x", "y"]
 
 
@@ -278,8 +280,8 @@ def test_both_sides_launch_under_an_unknown_condition():
 @pytest.mark.parametrize(
     ("body", "ending", "words"),
     [
-        ("assert(3 % 2 == 0);", Ending.DECLINED, ""),
-        ('if (!a) exit(1); throw std::runtime_error("no");', Ending.DECLINED, ""),
+        ("assert(3 % 2 == 0);", Ending.EXITED_WITH_ERROR, ""),
+        ('if (!a) exit(1); throw std::runtime_error("no");', Ending.EXITED_WITH_ERROR, ""),
         ("int status = set_up(); if (status != 0) exit(1);", Ending.FINISHED, ""),
         ("mm<<<1, 1>>>(a, c, 1); if (agrees(c)) return 0; return 1;", Ending.FINISHED, ""),
         ("mm<<<1, 1>>>(a, c);", Ending.WONT_COMPILE, "takes 3 arguments"),
@@ -292,8 +294,8 @@ def test_both_sides_launch_under_an_unknown_condition():
         ("float *d = nullptr; mm<<<1, 1>>>(a, d, 1);", Ending.CRASHED, "`d`, which is a null"),
         ("float *d; CHECKED_ALLOC(d, 4)\nmm<<<1, 1>>>(a, d, 1);", Ending.FINISHED, ""),
         ("int z = 0, n = 4 / z;", Ending.CRASHED, "by zero"),
-        ("for (int r = 0; ; r++) mm<<<1, 1>>>(a, c, r);", Ending.TOO_LONG, ""),
-        ("main(argc, argv);", Ending.TOO_LONG, ""),
+        ("for (int r = 0; ; r++) mm<<<1, 1>>>(a, c, r);", Ending.OVER_WORK_LIMIT, ""),
+        ("main(argc, argv);", Ending.OVER_WORK_LIMIT, ""),
     ],
 )
 def test_how_a_run_ends(body, ending, words, monkeypatch):
@@ -327,13 +329,13 @@ def test_a_kernel_in_a_header_gets_its_constants_and_its_converted_arguments():
         }
         void outer(double *c) { inner(c); }"""
     host = CHost(text, (("k/mm.cuh", header),), (("DEPTH", 4),))
-    assert host.entries("fast.mm") == ["outer", "inner"]
+    assert host.entry_points("fast.mm") == ["outer", "inner"]
     (launch,) = host.run("outer", {}).launches
-    assert (launch.kernel, launch.line, launch.shared_limit) == ("fast.mm", 6, 70000)
+    assert (launch.kernel, launch.line, launch.opted_in_shared_bytes) == ("fast.mm", 6, 70000)
     constants = {name: getattr(value, "value", value) for name, value in launch.constants.items()}
     assert constants == {"PAD": 1, "DEPTH": 4, "T": "double", "TILE": 32, "HALF": 16}
     assert (launch.arguments["n"].value, launch.arguments["alpha"].value) == (3, 2.0)
-    assert launch.arguments["c"].buffer.is_callers
+    assert launch.arguments["c"].buffer.is_caller_supplied
 
 
 @pytest.mark.parametrize(
@@ -369,7 +371,7 @@ def test_a_global_that_another_function_allocates_is_the_callers():
         void set_up() { cudaMalloc(&a, 4); cudaMalloc(&c, 4); }
         void multiply(int n) { mm<<<1, 1>>>(a, c, n); }"""
     )
-    assert result.launches[0].arguments["c"].buffer.is_callers
+    assert result.launches[0].arguments["c"].buffer.is_caller_supplied
 
 
 def test_the_members_of_a_struct_are_arguments():
@@ -405,8 +407,8 @@ def test_an_extension_of_pytorch_returns_its_tensor():
     result = run(text, {"forward.x.size(0)": 3, "literal 12": 5})
     y = result.steps[0].buffer
     assert (y.name, sides(y.sides), y.bytes.value, sizes(result)) == ("y", [3, 5], 60, [15])
-    assert (result.steps[-1].source.buffer, result.steps[-1].by_host_code) == (y, False)
-    assert run(text, {"forward.x.size(1)": 2}).ending is Ending.DECLINED
+    assert (result.steps[-1].source.buffer, result.steps[-1].is_direct_cpu_access) == (y, False)
+    assert run(text, {"forward.x.size(1)": 2}).ending is Ending.EXITED_WITH_ERROR
 
 
 def test_a_transposed_tensor_that_is_made_contiguous_is_a_reordering_copy():

@@ -111,4 +111,4 @@ DOUBLING_MACROS = "".join(f"#define M{n + 1} (M{n} + M{n})\n" for n in range(35)
 def test_a_text_that_explodes_is_stopped(text, monkeypatch):
     monkeypatch.setattr("tilescope.kernels.host.c.machine.MAX_WORK", 10_000)
     run = CHost("#include <stdio.h>\n" + text).run("main", {})
-    assert run.ending in (Ending.FINISHED, Ending.TOO_LONG)
+    assert run.ending in (Ending.FINISHED, Ending.OVER_WORK_LIMIT)

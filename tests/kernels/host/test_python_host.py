@@ -15,7 +15,7 @@ from tilescope.kernels.host.steps import (
     Synchronisation,
     Write,
 )
-from tilescope.kernels.host.values import OPEN_VALUE, Memory, Unknown
+from tilescope.kernels.host.values import DEFAULT_INPUT_VALUE, Memory, Unknown
 
 KERNEL = """\
 import argparse, math, sys, timeit
@@ -106,9 +106,9 @@ def test_a_literal_side_can_be_replaced(code):
 @pytest.mark.parametrize(
     ("code", "key", "value", "is_open"),
     [
-        ("n = int(sys.argv[1])", "sys.argv[1]", OPEN_VALUE, True),
-        ("n = int(input())", "input 1", OPEN_VALUE, True),
-        ("m, n = map(int, input().split())", "input 1[1]", OPEN_VALUE, True),
+        ("n = int(sys.argv[1])", "sys.argv[1]", DEFAULT_INPUT_VALUE, True),
+        ("n = int(input())", "input 1", DEFAULT_INPUT_VALUE, True),
+        ("m, n = map(int, input().split())", "input 1[1]", DEFAULT_INPUT_VALUE, True),
         ("n = int(sys.argv[1]) if len(sys.argv) > 1 else 9", "n", 9, False),
         ("n = 9\nif len(sys.argv) > 1:\n    n = int(sys.argv[1])", "n", 9, False),
         (
@@ -128,7 +128,7 @@ def test_numbers_from_outside_are_open_unless_they_have_a_default(code, key, val
     result = run(f"p = argparse.ArgumentParser()\n{code}\nmm[n, 1](A, B, C)")
     (side,) = result.launches[0].grid
     (root,) = [definition for definition in side.definitions if not definition.parents]
-    assert (root.key, side.value, root.is_open) == (key, value, is_open)
+    assert (root.key, side.value, root.is_program_input) == (key, value, is_open)
 
 
 def test_an_entry_function_is_given_arrays_and_integers_by_their_use():
@@ -144,16 +144,16 @@ def test_an_entry_function_is_given_arrays_and_integers_by_their_use():
         """,
         start="",
     )
-    assert host.entries("mm") == ["outer", "inner"]
+    assert host.entry_points("mm") == ["outer", "inner"]
     launch = host.run("inner", {"inner.tiles": 5}).launches[0]
     assert numbers((*launch.grid, *launch.block)) == (10, 8)
     assert isinstance(launch.shared_bytes, Unknown)
-    assert launch.arguments["C"].buffer.is_callers
+    assert launch.arguments["C"].buffer.is_caller_supplied
 
     result = host.run("outer", {"outer.P.shape[0]": 19})
     output = result.launches[0].arguments["C"]
-    assert numbers(output.sides) == (19, OPEN_VALUE)
-    assert result.steps[-1] == Read(result.steps[-1].line, output, by_host_code=False)
+    assert numbers(output.sides) == (19, DEFAULT_INPUT_VALUE)
+    assert result.steps[-1] == Read(result.steps[-1].line, output, is_direct_cpu_access=False)
 
 
 def test_entries_leave_out_what_launches_only_another_kernel():
@@ -174,9 +174,9 @@ def test_entries_leave_out_what_launches_only_another_kernel():
         if __name__ == "__main__":
             main()
     """)
-    assert host.entries("mm") == ["", "main"]
-    assert host.entries("other") == ["never_called"]
-    assert host.entries("unused") == []
+    assert host.entry_points("mm") == ["", "main"]
+    assert host.entry_points("other") == ["never_called"]
+    assert host.entry_points("unused") == []
     assert [launch.kernel for launch in host.run("never_called", {}).launches] == ["other"]
 
 
@@ -196,7 +196,7 @@ def test_a_method_and_a_factorys_launcher_can_be_entries():
         """,
         start="",
     )
-    blocks = {e: numbers(host.run(e, {}).launches[0].block) for e in host.entries("mm")}
+    blocks = {e: numbers(host.run(e, {}).launches[0].block) for e in host.entry_points("mm")}
     assert blocks == {"Multiplier.__call__": (8, 8), "make.go": (4,)}
 
 
@@ -254,7 +254,7 @@ def test_a_fragment_has_callers_arrays_and_unknown_integers():
     text = KERNEL.split("\n", 3)[3] + "mm[blocks, (16, 16)](a, b, c)"
     launch = PythonHost(text).run("", {}).launches[0]
     assert launch.grid == (Unknown(4, "blocks"),)
-    assert [(p.buffer.name, p.buffer.is_callers) for p in launch.arguments.values()] == [
+    assert [(p.buffer.name, p.buffer.is_caller_supplied) for p in launch.arguments.values()] == [
         (name, True) for name in "abc"
     ]
     assert numbers(PythonHost(text, {"blocks": (2, 3)}).run("", {}).launches[0].grid) == (2, 3)
@@ -301,7 +301,11 @@ def test_a_host_can_decline_a_size():
     code = "assert M % 8 == 0\nmm[1, 1](A, B, C)"
     assert run(code).ending is Ending.FINISHED
     declined = run(code, {"M": 19})
-    assert (declined.ending, declined.line, declined.launches) == (Ending.DECLINED, FIRST_LINE, [])
+    assert (declined.ending, declined.line, declined.launches) == (
+        Ending.EXITED_WITH_ERROR,
+        FIRST_LINE,
+        [],
+    )
 
 
 @pytest.mark.parametrize("rows", [3, 40, 4096])
@@ -330,7 +334,7 @@ def test_a_nest_of_host_loops_is_one_write(rows, value, is_zero, sources):
     )
     (write,) = steps_of(result, Write)
     assert (write.target.offset, write.bytes) == (56 * 4, (rows - 1) * 56 * 4)
-    assert (write.is_zero, [buffer.name for buffer in write.sources]) == (is_zero, sources)
+    assert (write.is_zero, [buffer.name for buffer in write.source_buffers]) == (is_zero, sources)
     assert [read.source.buffer.name for read in steps_of(result, Read)] == ["A", "B"]
 
 
@@ -371,7 +375,7 @@ def test_an_unknown_function_may_write_but_print_does_not():
     result = run("load_into(A)\nprint(B)")
     (write,) = steps_of(result, Write)
     assert (write.target.buffer.name, write.bytes, write.is_certain) == ("A", None, False)
-    assert [read.by_host_code for read in steps_of(result, Read)] == [False, True]
+    assert [read.is_direct_cpu_access for read in steps_of(result, Read)] == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -422,7 +426,7 @@ def test_tensors_and_cupy_arrays_lie_where_their_library_puts_them():
         out = Z.cpu().numpy()
     """)
     pointers = result.launches[0].arguments.values()
-    assert [(p.buffer.memory, p.element, numbers(p.sides)) for p in pointers] == [
+    assert [(p.buffer.memory, p.dtype_name, numbers(p.sides)) for p in pointers] == [
         (Memory.DEVICE, "float32", sides) for sides in [(40, 24), (24, 56), (40, 56)]
     ]
     assert steps_of(result, Copy)[-1].target.buffer.memory is Memory.HOST

@@ -63,7 +63,7 @@ def test_arithmetic_agrees_with_python():
 def test_new_arrays_agree_with_numpy(expression):
     expected, actual = eval(expression, {"np": np}), argument_of(expression)
     assert tuple(side.value for side in actual.sides) == expected.shape
-    assert (actual.element, actual.buffer.bytes.value) == (expected.dtype.name, expected.nbytes)
+    assert (actual.dtype_name, actual.buffer.bytes.value) == (expected.dtype.name, expected.nbytes)
 
 
 def test_views_and_copies_agree_with_numpy():
@@ -75,7 +75,7 @@ def test_views_and_copies_agree_with_numpy():
         expression += "".join(rng.choices(operations, k=3)) + rng.choice(last_operations)
         expected, actual = eval(expression, {"np": np}), argument_of(expression)
         assert tuple(side.value for side in actual.sides) == expected.shape, expression
-        assert actual.element == expected.dtype.name, expression
+        assert actual.dtype_name == expected.dtype.name, expression
         if "reshape" not in expression:  # NumPy can sometimes reshape a strided view in place
             flags = expected.flags
             order = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "strided"
@@ -102,7 +102,9 @@ def test_no_mutilated_program_makes_it_raise():
             host = PythonHost(text)
         except Refusal:
             continue
-        entries = {entry for name in re.findall(r"def (\w+)", text) for entry in host.entries(name)}
+        entries = {
+            entry for name in re.findall(r"def (\w+)", text) for entry in host.entry_points(name)
+        }
         for entry in {"", *entries}:
             keys = [definition.key for definition in host.run(entry, {}).definitions]
             host.run(entry, {key: rng.choice([0, 1, 19, 4096]) for key in keys[:3]})
@@ -125,5 +127,5 @@ def test_no_mutilated_program_makes_it_raise():
 )
 def test_an_endless_or_huge_program_is_cut_off(code):
     run = PythonHost(KERNEL + code).run("", {})
-    assert run.ending in (Ending.FINISHED, Ending.TOO_LONG)
+    assert run.ending in (Ending.FINISHED, Ending.OVER_WORK_LIMIT)
     assert len(run.steps) < 20_000

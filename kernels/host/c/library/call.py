@@ -22,9 +22,8 @@ class LibraryCall:
     ) -> None:
         self.machine = machine
         self.name = name
-        self.unloaded_arguments = (
-            unloaded_arguments  # an lvalue is still its place, not yet a value
-        )
+        # An lvalue is still its place, not yet a value.
+        self.unloaded_arguments = unloaded_arguments
         self.template_arguments = template_arguments  # the arguments between `<` and `>`
 
     def __len__(self) -> int:

@@ -59,7 +59,7 @@ def call_method(container: Container, call: LibraryCall) -> Value | Place | None
     if isinstance(start := container.data_pointer.value, Address):
         start.buffer.bytes = None
         memory.record_fill(
-            machine, start, size=None, value=call[0], by_host_code=is_on_host(container)
+            machine, start, size=None, value=call[0], is_direct_cpu_access=is_on_host(container)
         )
     machine.set_variable(
         container.length, machine.unknown_data(f"{container.data_pointer.name}.size()")
@@ -73,9 +73,9 @@ def _resize(container: Container, call: LibraryCall) -> Value:
     size = allocate_elements(machine, container, call[0])
     filler = call[1] if len(call) > 1 else ZERO
     if call.name == "resize" and isinstance(old, Address):  # it keeps the elements that it had
-        filler = UnknownValue(machine.line, sources=(old.buffer,))
+        filler = UnknownValue(machine.line, source_buffers=(old.buffer,))
     if isinstance(start := container.data_pointer.value, Address):
-        memory.record_fill(machine, start, size, filler, by_host_code=is_on_host(container))
+        memory.record_fill(machine, start, size, filler, is_direct_cpu_access=is_on_host(container))
     return ZERO
 
 
@@ -102,7 +102,7 @@ def _copy(call: LibraryCall) -> Value | None:
     machine, source, target = call.machine, call[0], call[2]
     if not isinstance(source, Address) or not isinstance(target, Address):
         return None
-    if source.pointee.element != target.pointee.element:
+    if source.pointee.dtype_name != target.pointee.dtype_name:
         return None
     memory.record_copy(machine, target, source, _range_bytes(call, source))
     return machine.unknown_data()

@@ -1,8 +1,7 @@
 """Models of the CUDA runtime. Every call succeeds, unless its arguments are certainly wrong.
 
 A *model* imitates one library function. It gets the arguments as `call[0]`, `call[1]` and so on,
-and returns the result, or None to have the function treated as unknown. `Memory.EITHER` is memory
-that both the host and the GPU may use, or whose place is unknown.
+and returns the result, or None to have the function treated as unknown.
 
 `machine.running_loop_summary` is set inside a loop of which only the first and last trips are run.
 """
@@ -37,11 +36,11 @@ _SUCCESS = Number(0)
 _SPACES = {
     "cudaMalloc": Memory.DEVICE,
     "cudaMallocAsync": Memory.DEVICE,
-    "cudaMallocManaged": Memory.EITHER,
+    "cudaMallocManaged": Memory.HOST_OR_DEVICE,
     # Pinned memory is mapped into the GPU's addresses too, so a kernel may use it.
-    "cudaMallocHost": Memory.EITHER,
-    "cudaHostAlloc": Memory.EITHER,
-    "cudaHostMalloc": Memory.EITHER,
+    "cudaMallocHost": Memory.HOST_OR_DEVICE,
+    "cudaHostAlloc": Memory.HOST_OR_DEVICE,
+    "cudaHostMalloc": Memory.HOST_OR_DEVICE,
 }
 _PINNING_ALLOCATORS = ("cudaMallocHost", "cudaHostAlloc", "cudaHostMalloc")
 _DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice")  # in enum order
@@ -128,7 +127,7 @@ def _direction(kind: Value) -> str:
     """Returns "HostToDevice" for `cudaMemcpyHostToDevice` or for its number, or "" if unknown."""
     if isinstance(kind, Number) and kind.value in range(len(_DIRECTIONS)):
         return _DIRECTIONS[int(kind.value)]
-    stated = kind.what.partition("Memcpy")[2] if isinstance(kind, UnknownValue) else ""
+    stated = kind.origin_text.partition("Memcpy")[2] if isinstance(kind, UnknownValue) else ""
     return stated if stated in _DIRECTIONS else ""
 
 
@@ -186,20 +185,19 @@ def _copy_with_gaps(call: LibraryCall, target: Value, source: Value) -> None:
     """Records a copy that is not contiguous, as a read and a write of an unknown extent."""
     machine = call.machine
     for end in (target, source):
-        crash_if_bad_pointer(
-            call, end, memory.as_byte_count(call[4])
-        )  # the argument that is a row's bytes
+        # The argument that is a row's bytes.
+        crash_if_bad_pointer(call, end, memory.as_byte_count(call[4]))
     sources: tuple[Buffer, ...] = ()
     if isinstance(source, Address):
-        memory.record_read(machine, source, by_host_code=False)
+        memory.record_read(machine, source, is_direct_cpu_access=False)
         sources = (source.buffer,)
     if isinstance(target, Address):
         memory.record_fill(
             machine,
             target,
             size=None,
-            value=UnknownValue(machine.line, sources=sources),
-            by_host_code=False,
+            value=UnknownValue(machine.line, source_buffers=sources),
+            is_direct_cpu_access=False,
         )
 
 
@@ -230,7 +228,7 @@ def _symbol_address(call: LibraryCall) -> Value:
 def _mapped_pointer(call: LibraryCall) -> Value:
     """`cudaHostGetDevicePointer(&pointer, host)`, after which the GPU may use the host's buffer."""
     if isinstance(host := call[1], Address):
-        host.buffer.memory = Memory.EITHER
+        host.buffer.memory = Memory.HOST_OR_DEVICE
     return _symbol_address(call)
 
 
@@ -240,7 +238,7 @@ def _memset(call: LibraryCall) -> Value:
     target, size = call[0], memory.as_byte_count(call[2])
     crash_if_bad_pointer(call, target, size)
     if isinstance(target, Address):
-        memory.record_fill(call.machine, target, size, call[1], by_host_code=False)
+        memory.record_fill(call.machine, target, size, call[1], is_direct_cpu_access=False)
     else:
         memory.let_unknown_code_read_and_write(call.machine, target)
     return _SUCCESS
@@ -273,7 +271,7 @@ def _create_stream(call: LibraryCall) -> Value | None:
 
 def _set_attribute(call: LibraryCall) -> Value:
     kernel, attribute, limit = call[0], call[1], call[2]
-    is_limit = isinstance(attribute, UnknownValue) and attribute.what.endswith(
+    is_limit = isinstance(attribute, UnknownValue) and attribute.origin_text.endswith(
         "DynamicSharedMemorySize"
     )
     if isinstance(kernel, FunctionValue) and is_limit:

@@ -4,8 +4,7 @@ A *model* imitates one library function. It gets the arguments as `call[0]`, `ca
 and returns the result, or None to have the function treated as unknown. A function with no result
 returns ZERO.
 
-`Ending.DECLINED` means that the program stopped itself, as by a failed assertion or an exit with an
-error. `machine.unknown()` makes an unknown value that may be a size from outside the program, and
+`machine.unknown()` makes an unknown value that may be a size from outside the program, and
 `unknown_data()` makes one that is never taken for a size. A `Number` has `varies_in_loop` set if it
 depends on the counter of a loop whose middle trips are skipped.
 
@@ -196,7 +195,7 @@ def _parse_integer(call: LibraryCall) -> Value:
     machine, string = call.machine, call[0]
     type = INT if call.name in ("atoi", "stoi") else LONG
     if isinstance(string, BadPointer) and string.is_null:  # the command line has too few arguments
-        raise EndRun(Ending.DECLINED)
+        raise EndRun(Ending.EXITED_WITH_ERROR)
     if isinstance(string, StringValue) and string.is_from_command_line:
         return machine.define_input_integer(string.text, string.text, type)
     # Nine digits always fit in an `int`.
@@ -211,7 +210,7 @@ def _scan(call: LibraryCall) -> Value:
     # The pointers follow the format, which `fscanf` and `sscanf` take second.
     pointers = call.values()[1 if call.name.startswith("scanf") else 2 :]
     if call.name == "sscanf" and isinstance(call[0], BadPointer):
-        raise EndRun(Ending.DECLINED)
+        raise EndRun(Ending.EXITED_WITH_ERROR)
     for pointer in pointers:
         place: Value | Place = dereference(machine, pointer)
         if isinstance(place, Variable | Element):
@@ -232,13 +231,13 @@ def _assert(call: LibraryCall) -> Value:
     condition = call[0]
     # An assertion about a value that we made up, such as an error code, is taken to hold.
     if known_truth(condition) is False and not depends_on_made_up_value(call.machine, condition):
-        raise EndRun(Ending.DECLINED)
+        raise EndRun(Ending.EXITED_WITH_ERROR)
     return ZERO
 
 
 def _exit(call: LibraryCall) -> Value:
     is_success = len(call) > 0 and known_truth(call[0]) is False
-    raise EndRun(Ending.FINISHED if is_success else Ending.DECLINED)
+    raise EndRun(Ending.FINISHED if is_success else Ending.EXITED_WITH_ERROR)
 
 
 # Each model, with the names of the functions that it imitates.

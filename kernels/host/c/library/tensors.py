@@ -3,8 +3,7 @@
 A *model* imitates one library function. It gets the arguments as `call[0]`, `call[1]` and so on,
 and returns the result, or None to have the function treated as unknown. A *side* of an array is the
 length of one of its axes. A `Number` is a known number with its C type, and an `Address` is a
-pointer into a buffer. `Memory.EITHER` is memory that both the host and the GPU may use, or whose
-place is unknown.
+pointer into a buffer.
 
 `machine.unknown()` makes an unknown value that may be a size from outside the program, and
 `unknown_data()` makes one that is never taken for a size.
@@ -47,17 +46,19 @@ def _product(numbers: tuple[Number, ...]) -> Number:
 
 
 def _element_type(tensor: Tensor) -> Type:
-    types = (type for type in LIBRARY_TYPES.values() if type.element == tensor.buffer.element)
-    return next(types) if tensor.buffer.element else UNKNOWN_TYPE
+    types = (type for type in LIBRARY_TYPES.values() if type.dtype_name == tensor.buffer.dtype_name)
+    return next(types) if tensor.buffer.dtype_name else UNKNOWN_TYPE
 
 
 def _pointer(tensor: Tensor, call: LibraryCall) -> Address:
     """Models `data_ptr<T>()`. A tensor whose element type was unknown is taken to hold T."""
     buffer = tensor.buffer
     pointee = call.template_type_argument or (UNKNOWN_TYPE if call.template_arguments else VOID)
-    if not buffer.element and pointee.element:
-        buffer.element = pointee.element
-        if not buffer.is_callers and (size := memory.bytes_of(_product(tensor.sides), pointee)):
+    if not buffer.dtype_name and pointee.dtype_name:
+        buffer.dtype_name = pointee.dtype_name
+        if not buffer.is_caller_supplied and (
+            size := memory.bytes_of(_product(tensor.sides), pointee)
+        ):
             buffer.bytes = memory.as_scalar(size)
     return Address(buffer, offset=0, pointee=pointee)
 
@@ -109,7 +110,7 @@ def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
 
 def _new_tensor(machine: Machine, sides: tuple[Number, ...]) -> Tensor:
     """Allocates a tensor. The options that give its device and its type are not modelled."""
-    buffer = memory.allocate(machine, Memory.EITHER, size=None, pointee=UNKNOWN_TYPE).buffer
+    buffer = memory.allocate(machine, Memory.HOST_OR_DEVICE, size=None, pointee=UNKNOWN_TYPE).buffer
     buffer.sides = tuple(memory.as_scalar(side) for side in sides)
     return Tensor(buffer, sides)
 
@@ -119,9 +120,14 @@ def _as_pointer(tensor: Tensor) -> Pointer:
     buffer = tensor.buffer
     if tensor.is_transposed:  # the order "F" is column-major
         return Pointer(
-            buffer, offset=0, element=buffer.element, sides=sides, order="F", is_transposed=True
+            buffer,
+            offset=0,
+            dtype_name=buffer.dtype_name,
+            sides=sides,
+            order="F",
+            is_transposed=True,
         )
-    return Pointer(buffer, offset=0, element=buffer.element, sides=sides)
+    return Pointer(buffer, offset=0, dtype_name=buffer.dtype_name, sides=sides)
 
 
 def _copy_of(machine: Machine, tensor: Tensor) -> Tensor:
@@ -136,7 +142,11 @@ def _fill(machine: Machine, tensor: Tensor, value: Value | None) -> None:
     type = _element_type(tensor)
     size = memory.bytes_of(_product(tensor.sides), type)
     memory.record_fill(
-        machine, Address(tensor.buffer, offset=0, pointee=type), size, value, by_host_code=False
+        machine,
+        Address(tensor.buffer, offset=0, pointee=type),
+        size,
+        value,
+        is_direct_cpu_access=False,
     )
 
 
