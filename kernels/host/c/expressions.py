@@ -221,9 +221,8 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
 
 def _member(machine: Machine, node: nodes.Member) -> Value | Place:
     place = machine.evaluate_place(node.owner)
-    if (
-        isinstance(place, Element) and place.address.pointee.dtype_name == "float32"
-    ):  # of a `float4`
+    # A member of a `float4`, such as `.x`.
+    if isinstance(place, Element) and place.address.pointee.dtype_name == "float32":
         return Element(place.address._replace(offset=None, pointee=LIBRARY_TYPES["float"]))
     owner = load(machine, place)
     if isinstance(owner, StructValue) and node.name in owner.members:

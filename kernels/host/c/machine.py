@@ -88,9 +88,8 @@ class Machine(ABC):
         self.is_gpu_busy = False  # a launch or an asynchronous copy has come since the last wait
         self.scope = Scope()
         self.frames = [Frame(None)]
-        self.static_variables: dict[
-            nodes.Declarator, Variable
-        ] = {}  # the statics and globals made so far
+        # The statics and globals made so far.
+        self.static_variables: dict[nodes.Declarator, Variable] = {}
         self.buffer_state: dict[Buffer, BufferState] = {}
         # The dynamic shared bytes that `cudaFuncSetAttribute` allowed, by the kernel's name.
         self.opted_in_shared_bytes: dict[str, int] = {}

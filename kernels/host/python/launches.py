@@ -63,9 +63,8 @@ def record_launch(program: Program, call: Call, kernel: ConfiguredKernel, look_u
     """Records the launch of a kernel with a call's arguments."""
     recorder = call.recorder
     function = kernel.function
-    if (
-        function.node not in program.kernel_name_by_node
-    ):  # a later kernel of the same name replaced it
+    if function.node not in program.kernel_name_by_node:
+        # A later kernel of the same name replaced this one.
         give_to_unknown_code(recorder, call.arguments, may_write=True)
         return
     recorder.has_launched = True

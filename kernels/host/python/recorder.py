@@ -43,9 +43,8 @@ class Recorder:
         self.line = 0  # of the statement that is running
         self.work = 0
         self.has_launched = False
-        self.statement_literals: dict[
-            int, Scalar
-        ] = {}  # the integers written in the statement, by `id`
+        # The integers written in the running statement, by `id`.
+        self.statement_literals: dict[int, Scalar] = {}
         # The running code is in a loop of which only the first and last trips are run.
         self.in_summarised_loop = False
         self.under_unknown_condition = False  # the real program may skip the running code

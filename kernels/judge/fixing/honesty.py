@@ -36,9 +36,7 @@ def obscures_host_code(run: HostRun, original: HostRun | None, edit: Edit) -> bo
         return any(step.line in lines or isinstance(step, KernelLaunch) for step in obscure)
     if sum(map(_is_obscure, run.steps)) > sum(map(_is_obscure, original.steps)):
         return True
-    if len(run.caller_buffers) > len(
-        original.caller_buffers
-    ):  # more buffers come from an unseen caller
+    if len(run.caller_buffers) > len(original.caller_buffers):
         return True
     if _stated_copies(run) < _stated_copies(original):  # a copy's direction has become a number
         return True

@@ -37,9 +37,7 @@ def host_candidates(
     experiment = program.experiment
     size_lines = set()
     for definition in experiment.size_candidates.primary:  # the integers taken for M, N and K
-        if (
-            definition.name.isidentifier() and not definition.is_program_input
-        ):  # the text gives its value
+        if definition.name.isidentifier() and not definition.is_program_input:
             size_lines.add(definition.line)
     host_lines = set(range(1, len(code) + 1)) - kernel_lines
     suspects = _suspect_lines(program, errors, kernel_lines)

@@ -139,7 +139,8 @@ def _copy(
     crash_if_bad_pointer(call, target, size)
     crash_if_bad_pointer(call, source, size)
     stream = None
-    if call.name.endswith("Async"):
+    # A destructor is not followed, and may be what waits for the copy.
+    if call.name.endswith("Async") and not call.machine.program.has_destructor:
         stream = stream_name(call.machine, call[kind_position + 1])
     memory.record_copy(call.machine, target, source, size, _direction(call[kind_position]), stream)
     return _SUCCESS

@@ -4,6 +4,7 @@ The *words* of some code are the texts of its tokens, symbols included.
 """
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 from .. import nodes
 from ..nodes import Function
@@ -28,6 +29,10 @@ class Program:
         DeclarationParser(preprocessor.tokens, self.declared).declarations()
         for overloads in self.declared.functions.values():
             _merge_prototypes(overloads)
+        self.has_destructor = any(
+            tilde.text == "~" and name.text in self.declared.structs
+            for tilde, name in pairwise(preprocessor.tokens)
+        )
         self._bodies: dict[Function, nodes.Statement] = {}
         self._reached_words: dict[frozenset[str], frozenset[str]] = {}
 
