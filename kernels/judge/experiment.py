@@ -6,8 +6,9 @@ kernel on a 4 x 4 example and then on large matrices of its own holds two.
 An *entry* is a place from which the host code can be interpreted: its top level, or a function.
 
 A *definition* is a place where an integer gets its value, such as `int n = 512`, and it is *open*
-if the value comes from outside the text. A `History` is what one run of the host code did with
-memory, and a `Call` is one launch in it. A `Completion` fills in the launch's unknown arguments.
+(`is_program_input`) if the value comes from outside the text. A `History` is what one run of the
+host code did with memory, and a `Call` is one launch in it. A `Completion` fills in the launch's
+unknown arguments.
 """
 
 import re

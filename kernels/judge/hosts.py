@@ -1,8 +1,8 @@
 """Opens a text's host code, and fills in what it leaves unsaid about a kernel's launch.
 
 A text may have no launch at all, or a launch with arguments that only running it would tell. Each
-such size becomes an *open* definition, whose value the judge chooses, and each such array is taken
-to come from a caller. The rest of the judge then treats every program alike.
+such size becomes an *open* definition (`is_program_input`), whose value the judge chooses, and each
+such array is taken to come from a caller. The rest of the judge then treats every program alike.
 
 A *definition* is a place where an integer gets its value, such as `int n = 512`. Line 0, as in
 `Unknown(0)`, marks what the text does not contain.

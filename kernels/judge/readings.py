@@ -8,7 +8,7 @@ a reading is right. A wrong one is explained under the readings that come closes
 
 An `Experiment` is a kernel with the host code that launches it. Among its `size_candidates`, the
 *primary* integers size the matrices, and the *secondary* ones are the others that the kernel or its
-grid uses. An integer is *open* if its value comes from outside the text.
+grid uses. An integer is *open* (`is_program_input`) if its value comes from outside the text.
 """
 
 import itertools

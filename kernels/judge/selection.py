@@ -1,7 +1,8 @@
 """Reaches a launch that the host makes only on request, as in `switch (atoi(argv[1]))`.
 
 A `Host` interprets host code from an *entry*, which is a function or the top level. A `Definition`
-is a place where an integer gets its value, and is *open* if that comes from outside the text.
+is a place where an integer gets its value, and is *open* (`is_program_input`) if that comes from
+outside the text.
 """
 
 from collections.abc import Mapping

@@ -5,9 +5,9 @@ each definition that size_candidates.py found. Axes are *tied* if one definition
 as the `n` of a square matrix does. The host's allocations rule most readings out, and names only
 decide which of the others readings.py tries first.
 
-A `Definition` is a place where an integer gets its value, such as `int n = 512`. It is *open* if
-that value comes from outside the text. The *primary* candidates size the matrices, and the
-*secondary* ones are the others that the kernel or its grid uses.
+A `Definition` is a place where an integer gets its value, such as `int n = 512`. It is *open*
+(`is_program_input`) if that value comes from outside the text. The *primary* candidates size the
+matrices, and the *secondary* ones are the others that the kernel or its grid uses.
 """
 
 import itertools
