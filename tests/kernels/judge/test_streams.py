@@ -66,6 +66,17 @@ RIGHT = {
     ),
     "polling": edited(CUDA, LAST_WAIT, "while (cudaStreamQuery(work) != cudaSuccess) {}"),
     "unknown function": edited(CUDA, LAST_WAIT, "drain_gpu();"),
+    "destructor": edited(
+        edited(CUDA, LAST_WAIT, "{ Waiter waiter; }"),
+        "int main",
+        "struct Waiter { ~Waiter() { cudaDeviceSynchronize(); } };\nint main",
+    ),
+    "warm-up on another stream": edited(
+        CUDA,
+        UPLOAD_WAIT,
+        "cudaDeviceSynchronize(); "
+        "matmul<<<dim3((n + 7) / 8, (n + 7) / 8), dim3(8, 8), 0, side>>>(d_a, d_b, d_c, n);",
+    ),
     "numba event": edited(
         NUMBA, "work.synchronize()", "e = cuda.event(); e.record(work); e.synchronize()"
     ),
