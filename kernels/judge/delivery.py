@@ -134,6 +134,8 @@ class Delivery:
         has_own_data = contents.state is State.DATA and not came_from_the_gpu
         if not self._is_as_large_as_c(buffer) or (has_own_data and not was_copied_to_the_output):
             return False
+        if has_own_data and self._is_seen():
+            return False  # it keeps C's old values, so that the host can check beta's term
         # A C program that allocates room for the result and never touches it has lost its copy.
         is_untouched = contents.state is State.GARBAGE and not self._is_python
         is_lost = is_untouched and not is_fetched and self._output.memory is Memory.DEVICE

@@ -279,7 +279,7 @@ class Experiment:
         # Tile sizes that the program's caller chooses, and that the kernel is told.
         self.callers_tile_sizes = [
             one
-            for one in seen_by_kernel
+            for one in sorted(seen_by_kernel, key=lambda one: (one.line, one.key))
             if one.is_program_input
             and one.key in self.size_candidates.tiles
             and one.name not in self.job.constants

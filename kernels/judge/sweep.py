@@ -78,7 +78,8 @@ class _Sweeper:
         )
         shapes_as_written = ragged_first[:MAX_OWN_SHAPES]
         at_own_size = next(filter(None, map(self._at_real_size, shapes_as_written)), None)
-        if failure and shapes_as_written and not at_own_size:
+        is_own_size_checked = any(program.at(own).is_accepted for own in shapes_as_written)
+        if failure and is_own_size_checked and not at_own_size:
             failure.is_right_at_hosts_size = True
         # A fault in the host code at its own size is surer than one that needs another size.
         if at_own_size and (not failure or program.at(at_own_size.shape).faults):

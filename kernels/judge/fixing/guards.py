@@ -142,8 +142,10 @@ class Guards:
         # The guard may be meant for the next load of A and of B, or for any later store.
         later = [access for access in self._accesses if access.line >= line]
         later_stores = [access for access in later if access.is_store]
+        is_for_a_load = bool(later) and later[0].line <= line + 1
+        guarded = [*later[:2], *later_stores] if is_for_a_load else [*later_stores, *later[:2]]
         bounds: list[Bound] = []
-        for access in (*later[:2], *later_stores):
+        for access in guarded:
             bounds += access.bounds
         for index, size in dict.fromkeys(bounds):
             is_compared = re.search(rf"{re.escape(index)}\)?\s*(<|>=)", text)
