@@ -91,7 +91,7 @@ def checked_at(case: Case, shape: Shape) -> Checked:
     has_other_literals = any(
         written != needed for written, needed in setup.literal_replacements.items()
     )
-    can_be_timed = not has_other_literals and not setup.partial_matrices
+    can_be_timed = not has_other_literals and not setup.submatrix_windows
     return Checked(name, work, note, setup.as_job(program.kernel.job), can_be_timed)
 
 

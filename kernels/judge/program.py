@@ -72,6 +72,8 @@ class Execution:
     faults: list[Finding] = field(default_factory=list)  # in the host code
     is_padded: bool = False  # the shape is not taken because its padding could not be followed
     is_padding_checked: bool = False  # the sequences are at the shape to which the host pads
+    # If the shape is not taken because the block grows with it, the limit that the block passes.
+    outgrown_limit: Finding | None = None
 
     @property
     def is_accepted(self) -> bool:
@@ -80,6 +82,9 @@ class Execution:
 
 class _NotMeantForThisShape(Exception):
     """The host has a size of its own, and its launch cannot be stretched to this shape."""
+
+    def __init__(self, outgrown_limit: Finding | None = None) -> None:
+        self.outgrown_limit = outgrown_limit
 
 
 class Program:
@@ -144,6 +149,18 @@ class Program:
         """Returns whether any of these numbers is computed from a size."""
         return any(one.key in self.reading.sizes.axes for one in definitions_in(values))
 
+    @property
+    def fixed_grid_side(self) -> int:
+        """The longest side of the grid that stays the same while other parts of the launch grow.
+
+        It is 1 if there is none. Such a side may set a limit that only a large shape passes.
+        """
+        launch = self.experiment.call.launch
+        if not self.depends_on_shape(*launch.grid, *launch.block):
+            return 1
+        fixed = [side for side in launch.grid if not self.depends_on_shape(side)]
+        return max((int(side.value) for side in fixed if isinstance(side, Scalar)), default=1)
+
     # What is launched at a shape
 
     def at(self, shape: Shape) -> Execution:
@@ -151,8 +168,8 @@ class Program:
         if shape not in self._executions:
             try:
                 self._executions[shape] = self._execute(shape)
-            except _NotMeantForThisShape:
-                self._executions[shape] = Execution()
+            except _NotMeantForThisShape as declined:
+                self._executions[shape] = Execution(outgrown_limit=declined.outgrown_limit)
         return self._executions[shape]
 
     def _history(self, shape: Shape) -> History:
@@ -265,7 +282,7 @@ class Program:
     def _adds_nothing(self, setup: Setup, earlier: list[Setup], call: Call, result: Result) -> bool:
         """Returns whether a launch repeats the result's first, in a way that needs no trace."""
         first = earlier[0]
-        if setup.arguments != first.arguments or setup.partial_matrices != first.partial_matrices:
+        if setup.arguments != first.arguments or setup.submatrix_windows != first.submatrix_windows:
             return False
         if self._beta(call) != 0:
             return True  # each launch is then a product of its own, which adds to the last one's C
@@ -309,11 +326,10 @@ class Program:
         launch = call.launch
 
         def fault(facts: Facts, kind: FindingKind = FindingKind.BAD_LAUNCH) -> None:
+            finding = Finding(kind, launch.line or self.kernel.draft_tree.kernel.line, facts)
             if not is_intended and kind is FindingKind.BAD_LAUNCH and self._outgrows_a_block(call):
-                raise _NotMeantForThisShape
-            host_faults.append(
-                Finding(kind, launch.line or self.kernel.draft_tree.kernel.line, facts)
-            )
+                raise _NotMeantForThisShape(finding)
+            host_faults.append(finding)
 
         host_block, host_grid = self._known(launch.block), self._known(launch.grid)
         if any(type(side) is float for side in (*host_block, *host_grid)):

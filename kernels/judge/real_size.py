@@ -80,12 +80,13 @@ def sampled_errors(program: Program, sequence: tuple[Setup, ...]) -> list[Findin
 def _short_grid(program: Program, setup: Setup) -> Finding | None:
     """Returns a finding if each block stores one tile of C, and the grid has too few blocks."""
     cover, grid = program.block_cover, setup.grid
-    if not cover.is_one_tile or program.kernel.has_grid_stride_loop or setup.partial_matrices:
+    if not cover.is_one_tile or program.kernel.has_grid_stride_loop or setup.submatrix_windows:
         return None
     if program.depends_on_shape(*program.experiment.call.launch.block):
         return None  # the cover was found with another block
     needed = cover.grid(setup.shape)
     is_short = grid.size < needed.size
+    # Both of the grid's axes are in use if neighbouring blocks are apart in rows and in columns.
     if cover.arrangement in (Arrangement.X_ACROSS, Arrangement.X_DOWN) and all(cover.block_spacing):
         is_short = grid.x < needed.x or grid.y < needed.y
     if not is_short:

@@ -31,7 +31,7 @@ class Setup:
     line: int = field(default=0, compare=False)  # of the launch, or 0 if the text has none
     is_our_grid: bool = False  # Tilescope chose the grid, with a block for each tile of C
     # For a parameter that is given only a part of its matrix, as with `d_A + row * K`.
-    partial_matrices: Mapping[str, Window] = field(default_factory=dict)
+    submatrix_windows: Mapping[str, Window] = field(default_factory=dict)
     # A size that the kernel's text writes as a bare number, and the number to put in its place.
     literal_replacements: Mapping[int, int] = field(default_factory=dict)
 
@@ -132,8 +132,8 @@ def bound(tree: Launch, setup: Setup) -> Launch:
         name = stand_in.name
         operand = setup.operands[name]
         matrix = Matrix.of(name, operand, setup.shape, len(stand_in.shape), stand_in.element)
-        if name in setup.partial_matrices:
-            matrix = replace(matrix, window=setup.partial_matrices[name])
+        if name in setup.submatrix_windows:
+            matrix = replace(matrix, window=setup.submatrix_windows[name])
         matrices[operand.role] = matrix
     numbers = []
     for number in tree.binding.scalars:

@@ -14,6 +14,7 @@ from ..trace.limits import MAX_TRACED_THREADS
 from .program import Program
 
 LONG = 259  # a side that is longer than the usual blocks have threads
+MAX_LONG = 4099  # a longer side would be slow to trace
 # How many tiles the whole shapes have, along M, N and K.
 WHOLE_TILES = [(1, 1, 1), (2, 2, 2), (3, 3, 3)]
 HOSTS_MULTIPLES = (1, 16, 32, 64, 128, 256)  # a host may insist on sides that one of these divides
@@ -165,7 +166,9 @@ def _long_shapes(program: Program) -> list[Shape]:
         depth = max(LONG, 2 * threads + 3)
     else:
         depth = max(LONG // round(cells_per_thread), 4 * cover.k_step + 3)
-    thin = [Shape(LONG, 2, 2), Shape(2, LONG, 2), Shape(1, 2, depth)]
+    past_the_grid = program.fixed_grid_side * max(cover.tile.M, cover.tile.N) + 3
+    length = past_the_grid if LONG < past_the_grid <= MAX_LONG else LONG
+    thin = [Shape(length, 2, 2), Shape(2, length, 2), Shape(1, 2, depth)]
     shapes = [shape for shape in thin if program.with_tied_sides_equal(shape) == shape]
     if threads_share_each_sum and thin[-1] not in shapes:
         # K is tied to another side, and each cell of C may take a whole block. So the shape is only

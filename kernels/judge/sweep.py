@@ -98,7 +98,22 @@ class _Sweeper:
                 return on_whole_tiles
             failure = self._shrunk(failure)
             failure.only_when_ragged = True
-        return failure
+        return failure or self._block_outgrows_its_limit()
+
+    def _block_outgrows_its_limit(self) -> Failure | None:
+        """Tries the usual size on a fixed grid of blocks that grow to cover any shape.
+
+        A launch that rounds up for ragged shapes is meant for any size, even if its host has one.
+        """
+        program = self.program
+        side = program.fixed_grid_side
+        if program.depends_on_shape(*program.experiment.call.launch.grid):
+            return None
+        if not any(shape.M % side for shape in self.result.passed_shapes):
+            return None
+        shape = cube(USUAL_SIZE)
+        limit = program.at(shape).outgrown_limit
+        return Failure(shape, [limit], is_sampled=True) if limit else None
 
     def _usual_size(self) -> Shape | None:
         """Returns the largest cube up to 4096 that the host takes."""

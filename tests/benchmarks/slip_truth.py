@@ -29,7 +29,7 @@ LARGE = (1344, 1408, 64)  # shows a grid that stops growing, or a block that gro
 # Each side is both the larger and the smaller of every pair. One K is less than any tile.
 WHOLE_TILES = [(64, 128, 192), (192, 128, 64), LARGE]
 RAGGED = [(7, 75, 141), (141, 75, 5)]
-SEEDS = (1, 2)
+SEEDS = (1, 2, 3)
 TIMEOUT_SECONDS = 60
 STORED = PROGRAMS / "slips_h100.json"
 # For each base: its names for M, N and K and for A, B and C, and the line that first uses C.

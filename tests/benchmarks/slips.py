@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.slips [SEED]
 
-Each miss is printed, and then the totals. Seed 1 is the default. Seed 2 is held out: score it, but
+Each miss is printed, and then the totals. Seed 1 is the default. Seed 3 is held out: score it, but
 never tune the judge on its misses.
 """
 

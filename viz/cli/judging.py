@@ -133,7 +133,7 @@ def timeable(job: Job) -> Timeable:
     has_other_size_written_in = any(
         written != needed for written, needed in launch.literal_replacements.items()
     )
-    if launch.partial_matrices or has_other_size_written_in:
+    if launch.submatrix_windows or has_other_size_written_in:
         raise Refusal(
             f"This program cannot be timed at {job.shape}: its kernel has another size written "
             "into it, or is passed only a part of a matrix."

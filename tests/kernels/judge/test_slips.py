@@ -10,9 +10,12 @@ from tilescope.kernels.judge.results import edited
 
 SLIPS = slips(seed=1)
 RUNS = recorded_runs()
-# This slip makes a race in global memory. It is a fault, though it spoiled no result in the run.
-LUCKY = "accumulate_106.cu"
-SAMPLE = random.Random(0).sample([slip for slip in SLIPS if slip.name != LUCKY], len(SLIPS) // 3)
+# These launches are right on small shapes: one has a fixed side, and one a block that grows.
+WRONG_ONLY_WHEN_LARGE = [
+    slip for slip in [*SLIPS, *slips(seed=2)] if slip.name in ("accumulate_106.cu", "naive_201.py")
+]
+OTHERS = [slip for slip in SLIPS if slip not in WRONG_ONLY_WHEN_LARGE]
+SAMPLE = [*WRONG_ONLY_WHEN_LARGE, *random.Random(0).sample(OTHERS, len(SLIPS) // 3)]
 WRONG_AND_NAIVE = [
     slip for slip in SLIPS if slip.base.startswith("naive") and RUNS[slip.name]["truth"] == "wrong"
 ]
