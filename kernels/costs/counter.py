@@ -157,8 +157,8 @@ class WorkCounter(SamplerHooks):
         one_tile_spans_c = 1 in (self._grid.x, self._grid.y)
         if not (is_epilogue and one_tile_spans_c and trips <= MAX_EPILOGUE_TRIPS):
             return None
-        # An epilogue nests up to three loops: over rows, over columns, and over the elements of one
-        # vector. `_epilogue_loop` is to be the loop over columns.
+        # `_epilogue_loop` is to be the loop over columns. The loop over rows holds it directly. Any
+        # loop inside it, over the elements of one vector, is within a helper such as update4.
         is_over_rows = any(isinstance(statement, nodes.For) for statement in loop.body)
         if not is_over_rows and not self._is_inside_epilogue_loop(loop):
             self._epilogue_loop = loop

@@ -99,7 +99,8 @@ class Verdict:
     caveats: list[Caveat] = field(default_factory=list)
     tried: int = 0  # shapes
     can_be_shown: bool = False  # `shape` is small enough to trace and animate
-    grid: Dim | None = None  # at `shape`, if the failure needs another grid than the usual one
+    # The grid with which it failed at `shape`, if that is not the one that the program launches.
+    grid: Dim | None = None
 
     @property
     def note(self) -> Message:

@@ -93,7 +93,8 @@ def _rule_experiment(experiment: Experiment, also: Shape | None) -> Ruling:
 def _refuse_without_sizes(experiment: Experiment) -> None:
     """Refuses a kernel with flat arrays if nothing at all says how large they are."""
     kernel = experiment.kernel
-    is_told = experiment.size_candidates.primary or kernel.job.constants or experiment.has_launch
+    possible_sizes = experiment.size_candidates.primary
+    is_told = possible_sizes or kernel.job.constants or experiment.has_launch
     if (
         kernel.has_flat_arrays
         and kernel.stored_arrays

@@ -19,8 +19,8 @@ from .values import Mask, Value, both
 class Threads:
     """The threads that a trace runs, with their indices and CUDA's special registers.
 
-    A thread's *number* is its block's flat index times the block's size, plus its flat index in
-    the block.
+    A thread's *number* is its place among the threads that run, counted block by block. Its `id`
+    is its place in the whole launch. The two differ only if a sample of the blocks is run.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Threads:
         # Counting sectors sorts the addresses, which is faster in 32 bits. Only a sample of blocks
         # can come from matrices so large that they need 64.
         self._address_dtype = np.int32 if blocks is None else np.int64
-        self.id = self.block_id * block.size + self.in_block  # each thread's number
+        self.id = self.block_id * block.size + self.in_block
         self._copy_starts: dict[Buffer, Ints] = {}  # where each block's copy of a shared array is
         self.lane = self.in_block % LANES
         thread_idx = _unflattened(self.in_block, block)
@@ -119,7 +119,7 @@ class Threads:
         return rows.reshape(-1, LANES)  # type: ignore[return-value]
 
     def position(self, thread: int) -> ThreadPosition:
-        """Returns the threadIdx and blockIdx of the thread whose number is `thread`."""
+        """Returns the threadIdx and blockIdx of the thread whose `id` is `thread`."""
         block, in_block = divmod(thread, self.block.size)
         block_idx = _coordinates(block, self.grid) if self.grid.size > 1 else ()
         return ThreadPosition(_coordinates(in_block, self.block), block_idx)

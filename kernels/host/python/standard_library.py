@@ -68,7 +68,7 @@ NUMERIC_FUNCTIONS: dict[str, Callable[..., Any]] = {
 def _int(call: Call) -> Value:
     value = call.argument(0)
     if isinstance(value, InputText):
-        return call.recorder.define_input_integer(value.origin_text, value.origin_text)
+        return call.recorder.define_input_integer(key=value.origin_text, name=value.origin_text)
     if isinstance(value, str) and value.isdecimal() and len(value) <= _MAX_DIGITS:
         return Scalar(int(value))
     return apply_to_numbers(int, value, line=call.recorder.line)
@@ -175,9 +175,10 @@ def _dict(call: Call) -> Value:
     if isinstance(source, Dict):
         result = Dict(dict(source.entries), source.has_all_items)
     for key, value in call.keywords.items():
-        add_entry(
-            call.recorder, result, key, call.recorder.define_if_integer(f"[{key!r}]", key, value)
-        )
+        # A definition's key identifies it in every run, and its name is shown to the user. The dict
+        # has no name yet, so the entry's subscript alone serves as the key.
+        defined = call.recorder.define_if_integer(key=f"[{key!r}]", name=key, value=value)
+        add_entry(call.recorder, result, key, defined)
     return result
 
 

@@ -130,7 +130,7 @@ class TypeParser(TokenReader, ABC):
             else:
                 base = replace(base, is_reference=True)
             if "__global__" in self.specifiers():
-                raise ParseError
+                raise ParseError  # this is a kernel, and only host code is parsed here
         return base
 
     def take_array_lengths(self, base: TypeName) -> TypeName:
