@@ -14,13 +14,14 @@ MAX_BLOCKS = 8  # that are tried
 
 
 def usual_block(kernel: Kernel) -> Dim:
+    """Returns the block to try when nothing suggests another: 256 threads, in 1D or 2D."""
     return Dim(16, 16) if "threadIdx.y" in kernel.special_registers else Dim(256)
 
 
 def likely_blocks(kernel: Kernel, cover: Cover, values: dict[str, int]) -> list[Dim]:
     """Lists blocks that would suit the kernel's arrays and constants, the likeliest first.
 
-    `cover` is that of the usual block, and `values` has the kernel's named integers.
+    `cover` is that of `usual_block(kernel)`, and `values` has the kernel's named integers.
     """
     reads_block_size = any("blockDim" in position for position in kernel.special_registers)
     if reads_block_size and not cover.has_shared_arrays:
@@ -41,9 +42,8 @@ def likely_blocks(kernel: Kernel, cover: Cover, values: dict[str, int]) -> list[
     blocks = [Dim(*pair) for pair in [*pairs, (16, 16)]]
     if not is_2d:
         blocks = [*(Dim(block.size) for block in blocks), *map(Dim, sizes)]
-    return [block for block in dict.fromkeys(blocks) if 1 < block.size <= MAX_BLOCK_THREADS][
-        :MAX_BLOCKS
-    ]
+    usable = [block for block in dict.fromkeys(blocks) if 1 < block.size <= MAX_BLOCK_THREADS]
+    return usable[:MAX_BLOCKS]
 
 
 def _for_shared_tiles(cover: Cover) -> list[tuple[int, int]]:
@@ -58,6 +58,7 @@ def _for_shared_tiles(cover: Cover) -> list[tuple[int, int]]:
 def _for_thread_tiles(cover: Cover, is_2d: bool) -> list[tuple[int, int]]:
     """Returns blocks whose threads' own tiles of sums together make up the block's tile."""
     arrays = [a.shape for a in cover.arrays if a.space == "local" and len(a.shape) <= 2]
+    # `block_spacing` is the rows and columns between neighbouring blocks, or 0 where none showed.
     if not arrays or not all(cover.block_spacing):
         return []
     rows, columns = cover.block_spacing

@@ -13,7 +13,7 @@ from .kernel import Kernel
 from .setup import Setup
 
 MAX_SWEPT_THREADS = 1 << 13  # beyond this, the blocks of a grid that lie far outside C are left out
-USUAL_DEPTH = 3  # of a grid whose blocks share K among however many there are in z
+USUAL_DEPTH = 3  # the grid's z for a kernel that splits K by gridDim.z, and so suits any z
 
 
 def covering_grid(kernel: Kernel, cover: Cover, shape: Shape) -> Dim:

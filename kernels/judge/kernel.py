@@ -65,6 +65,7 @@ class Kernel:
                 return prepare(replace(job, values=tuple(values.items())))
             except NotConstant as missing:
                 name = missing.name
+                # A stand-in cannot help if no one name is at fault, or if it was tried already.
                 if not name or name in values or len(self.names_without_value) > MAX_UNKNOWN_NAMES:
                     raise
                 self._refuse_misspelling(missing)
@@ -78,7 +79,10 @@ class Kernel:
                 raise
 
     def _refuse_misspelling(self, missing: NotConstant) -> None:
-        """A name in capitals is not refused, since it is probably a constant that was left out."""
+        """Refuses an undefined name that resembles another of the kernel's names.
+
+        A name in capitals is not refused, since it is probably a constant that was left out.
+        """
         others = [*self.outline.names - {missing.name}, *self.outline.parameters]
         similar = difflib.get_close_matches(missing.name, sorted(others), n=1, cutoff=0.7)
         if similar and not missing.is_defined and not missing.name.isupper():
@@ -110,7 +114,7 @@ class Kernel:
 
     @cached_property
     def integer_literals(self) -> set[int]:
-        """The integers that it writes as bare numbers."""
+        """The integers that its text has as bare numbers."""
         constants = (node for node in self.draft_tree.nodes() if isinstance(node, nodes.Constant))
         return {node.value for node in constants if not node.name and type(node.value) is int}
 
@@ -202,6 +206,7 @@ class Kernel:
 
     @cached_property
     def uses_dynamic_shared_memory(self) -> bool:
+        """Whether it makes an array of size 0, which stands for all of dynamic shared memory."""
         arrays = (node for node in self.draft_tree.nodes() if isinstance(node, nodes.Allocate))
         return any(getattr(array.shape, "value", None) == 0 for array in arrays)
 

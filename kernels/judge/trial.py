@@ -23,6 +23,7 @@ from .setup import Setup
 from .shapes import rounded_up, whole_shapes, with_the_same_edges
 
 MAX_TRACED_PRODUCTS = 1 << 19  # M * N * K of a shape that the host or the user names
+_MAX_FOLDED_FAULTS = 3  # the host's later faults that are listed under its first
 
 
 class ShapeNotTaken(Refusal):
@@ -40,7 +41,10 @@ def compile_error(refusal: Refusal) -> Finding:
 def errors_at(
     program: Program, shape: Shape, budget: Budget, stops_at_error: bool = True
 ) -> list[Finding]:
-    """Returns the program's errors at a shape, or with `stops_at_error` only the first."""
+    """Returns the host code's faults at a shape or, if it has none, the errors of a trace.
+
+    With `stops_at_error`, the trace ends at its first error.
+    """
     execution = program.at(shape)
     if execution.faults:
         return execution.faults
@@ -48,7 +52,8 @@ def errors_at(
         swept = tuple(map(program.with_quicker_grid, sequence))
         errors = _traced_errors(program, swept, budget, stops_at_error)
         # A sweep leaves out the blocks that seem to lie outside C. They may have work after all, so
-        # an error is confirmed with the whole grid, where that is quick.
+        # an error is confirmed with the whole grid, where that is quick. A grid-stride loop must
+        # cover C on the smaller grid too, so its errors need no confirming.
         was_cut = swept != sequence and not program.kernel.has_grid_stride_loop
         is_small = all(
             setup.grid.size * setup.block.size <= MAX_TRACED_THREADS // 4 for setup in sequence
@@ -157,11 +162,13 @@ def _examine_sequence(
 
     if host_faults:
         first, *effects = host_faults
-        return untraced([first, *(replace(effect, is_folded=True) for effect in effects[:3])])
+        folded = [replace(effect, is_folded=True) for effect in effects[:_MAX_FOLDED_FAULTS]]
+        return untraced([first, *folded])
     try:
         launch = program.kernel.tree_cache.launch(sequence)
         run = trace(launch, log=log, check=True, follow=True, budget=Budget())
     except Refusal as refusal:
+        # If the kernel would not compile anyway, that error is reported in place of the refusal.
         if flaws := compile_errors_of(program.kernel.draft_tree):
             return untraced(flaws)
         if isinstance(refusal, WontCompile):
@@ -187,13 +194,13 @@ def _not_taken(program: Program, shape: Shape) -> ShapeNotTaken:
             return ShapeNotTaken(
                 f"This program uses `{definition.name}` for {' and '.join(axes)}, so it needs a "
                 f"shape where those are equal{example}.",
-                definition.line or None,
+                definition.line or None,  # 0 for a size that no line of the text defines
                 taken,
             )
     history = program.experiment.history_at(program.reading.sizes.values_at(shape), shape)
     reason = (
         f"The host code does not launch the kernel at {shape}. It needs another shape{example}."
     )
-    if history.results:
+    if history.results:  # the host code does launch the kernel, but not for this shape
         reason = f"The host code is written for other sizes than {shape}{example}."
     return ShapeNotTaken(reason, history.run.line or None, taken)

@@ -31,7 +31,7 @@ def _rewritten(part: Any, substitute: Substitution) -> Any:
         return part
     if replacement := substitute(part):
         return replacement
-    if isinstance(part, nodes.Constant):
+    if isinstance(part, nodes.Constant):  # a leaf: the formula that it was folded from is kept
         return part
     changes = {}
     for field, old in vars(part).items():
@@ -56,10 +56,11 @@ def with_constants(launch: Launch, values: Mapping[str, int]) -> Launch:
                 return node.type.dtype.type(value_of(node.value)).item()  # type: ignore[union-attr]
             case nodes.Call():
                 return node.operation.meaning(*map(value_of, node.arguments))
+        # The formula has another kind of node. The caller then lowers the text afresh.
         raise ValueError("A constant's formula cannot be folded.")
 
     def substitute(node: nodes.Node) -> nodes.Node | None:
-        if not isinstance(node, nodes.Constant) or node.value is None:
+        if not isinstance(node, nodes.Constant) or node.value is None:  # None: it names a type
             return None
         value = type(node.value)(value_of(node))
         return replace(node, value=value) if value != node.value else None

@@ -214,7 +214,7 @@ def _job(entry: Entry, args: Namespace) -> Job:
     if entry.why_unjudgeable:  # why it cannot be judged, if that was known when it was found
         raise Refusal(entry.why_unjudgeable)
     path, function = entry.name, None
-    if not os.path.exists(path):
+    if not os.path.exists(path):  # it may be FILE:FUNCTION
         path, function = split_function(path)
     if os.path.exists(path) and not os.path.isfile(path):
         raise Refusal("This is a device or a pipe, not a file.")

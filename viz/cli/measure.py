@@ -137,7 +137,7 @@ def tune(args: Namespace) -> int:
                 recording.add_to(args.out)
     finally:
         _print_times(times if args.json else times[:TUNE_TABLE_ROWS], as_json=args.json)
-    if exit_status == 0 and not times:
+    if exit_status == 0 and not times:  # the search ran to its end, but timed nothing
         return 1
     return exit_status
 

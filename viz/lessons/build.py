@@ -66,7 +66,7 @@ def lesson_deck(lesson: Lesson, timings: Timings) -> tuple[Deck, Timings]:
     raise AssertionError("the shipped recording covers every chart and figure")
 
 
-@shared_cache(24)
+@shared_cache(max_size=24)
 def _recorded_slides(lesson: Lesson, timings: Timings) -> list[Slide]:
     """Caches `_slides` for a recording, whose times never change, so all viewers share them."""
     return _slides(lesson, timings)
@@ -113,7 +113,7 @@ def _pictures(lesson: Lesson, timings: Timings) -> list[Slide | Refusal]:
 
 def _picture(spec: SlideSpec, timings: Timings) -> Slide:
     """Returns one slide without its words. A link to the Lessons page reuses a built-in slide."""
-    if spec.link and not spec.kernel:
+    if spec.link and not spec.kernel:  # a slide with a kernel's file always shows Your kernel
         with blaming_key("link"):
             page, settings = split_link(spec.link)
         if page == "lessons":

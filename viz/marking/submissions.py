@@ -76,6 +76,7 @@ def _in_folder(folder: str, parents: tuple[str, ...]) -> list[Entry]:
         if os.path.realpath(path) in parents:
             continue
         inside = _in_folder(path, parents)
+        # A subfolder with no work in it gets at most one row, in place of its own subfolders'.
         if all(entry.is_empty_folder or not entry.gets_row for entry in inside):
             inside = [entry for entry in inside if not entry.is_empty_folder]
             if may_hold_students:

@@ -197,7 +197,7 @@ def _source_lines(function: FunctionType) -> tuple[list[str], int, str]:
     """Returns a function's lines without their indent, the first line's number, and that indent."""
     try:
         lines, start = inspect.getsourcelines(function.__code__)
-    except OSError:
+    except OSError:  # Python has no source for it, which is refused below
         lines, start = [], 0
     if not lines or function.__name__ == "<lambda>":
         raise Refusal(

@@ -174,7 +174,7 @@ class Slide:
     """One screen of the player: a picture, its cards, and in a lesson the teacher's words."""
 
     title: str
-    # The usual mapping, then the one with row and column swapped if the kernel has it. The
+    # The mapping as written, then the one with row and column swapped if the kernel has it. The
     # browser gets both, so that it can swap without asking the server.
     variants: list[Variant] = field(default_factory=list)
     swap: bool = False  # whether the slide opens on the swapped variant

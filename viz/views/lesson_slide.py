@@ -73,7 +73,7 @@ def blaming_key(key: str) -> Iterator[None]:
 
 def refuse_bad_settings(link: Link) -> None:
     """Refuses a link with an invalid value, or with a name that the page has not read."""
-    link.refuse_if_invalid()  # a notice is what the page would show for an invalid value
+    link.refuse_if_invalid()  # the page itself would only show a notice
     allowed = list(dict.fromkeys([*link.values, *PLAYHEAD_NAMES]))
     for name in link.given_names:
         # "code" is not a setting: it holds the packed text of a kernel for the Your kernel page.

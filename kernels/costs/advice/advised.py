@@ -30,7 +30,7 @@ def advised_on(job: Job, device: Device, ladder_device: Device) -> Advised:
     case = Case(job)
     verdict = case.verdict(with_fix=False)
     checked = checked_after(case, verdict)
-    if not checked.work:
+    if not checked.work:  # the kernel is wrong, so it has no time
         return Advised(checked, [])
     ms = modelled_ms(launch_at(case.program(), job.shape), checked.work, ladder_device)
     if ms > NOTABLE_FLOAT64 * explain(checked.work, ladder_device).time.ms:

@@ -20,7 +20,7 @@ from .precision import float32_in_numba
 from .text import Candidate, Changes, Element, KernelText, SpeedupKind
 
 _NAMES_FOR_THE_SUM = ("total", "acc", "partial_sum", "running_sum")
-_ZERO = r"(?:[\w.]*float32\()?0(?:\.0*)?f?\)?"
+_ZERO = r"(?:[\w.]*float32\()?0(?:\.0*)?f?\)?"  # such as `0`, `0.0f` or `np.float32(0)`
 
 
 class _Statement(NamedTuple):
@@ -49,6 +49,7 @@ def _with_sum_in_register(
     """Returns the changes for one use of C, or none if it is not a sum that a loop adds to."""
     start, end = cell.span
     written = text[cell.span]
+    # After the cell comes `+=`, or `= C[i, j] +`.
     adding = re.compile(rf" *(?:\+=|= *{re.escape(written)} *\+)").match(text.text, end)
     enclosing = [one for one in statements if one.span[0] < start < one.span[1]]  # outermost first
     loops = [one for one in enclosing if one.keyword != "if"]
@@ -148,5 +149,6 @@ def _end_of_c_statement(text: KernelText, start: int) -> int:
     while nested := re.compile(r"\s*(?:#.*\s*)*(?:for|while|if)\s*\(").match(text.text, start):
         start = text.bracketed(nested.end() - 1)[1] + 1
     if braces := re.compile(r"\s*\{").match(text.text, start):
+        # A brace that is never closed would give an offset past the end of the text.
         return min(text.bracketed(braces.end() - 1)[1] + 1, len(text.text) - 1)
     return text.text.find(";", start) + 1

@@ -39,7 +39,9 @@ def give_made_up_value(machine: Machine, variable: Variable, depth: int = 0) -> 
     elif type.kind == "tensor":
         variable.value = _tensor_from_outside(machine, variable)
     elif type.kind == "container":
-        start = member_variable(variable, "", pointer_to(target), machine.unknown(variable.name))
+        start = member_variable(
+            variable, suffix="", type=pointer_to(target), value=machine.unknown(variable.name)
+        )
         give_made_up_value(machine, start, depth + 1)
         length = machine.unknown(f"{variable.name}.size()")
         variable.value = Container(
@@ -48,7 +50,10 @@ def give_made_up_value(machine: Machine, variable: Variable, depth: int = 0) -> 
     elif depth > _MAX_STRUCT_DEPTH:
         return
     elif target.kind == "struct" or (target.kind == "pointer" and type.kind == "pointer"):
-        pointee = member_variable(variable, "", target, machine.unknown(variable.name))
+        # Such as `Matrix *` or `float **`: the address of one variable, and not of a buffer.
+        pointee = member_variable(
+            variable, suffix="", type=target, value=machine.unknown(variable.name)
+        )
         if target.kind == "struct":
             give_made_up_value(machine, pointee, depth + 1)
         variable.value = VariableAddress(pointee)

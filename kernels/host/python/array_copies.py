@@ -55,7 +55,7 @@ def as_array(call: Call) -> Value:
         return array_from_values(call, source, dtype)
     memory, library = memory_and_library_of_result(call, like=source)
     dtype_name = dtype_name_of(dtype, source.dtype_name)
-    order = _stated_order(call, None) or source.order
+    order = _stated_order(call, position=None) or source.order
     if call.name == "ascontiguousarray":
         order = "C"
     elif call.name == "asfortranarray":
@@ -71,6 +71,7 @@ def as_array(call: Call) -> Value:
 
 
 def to_device(call: Call) -> Value:
+    """Models `cuda.to_device(obj, stream, copy, to)`. With `copy=False` it only allocates."""
     source = call.argument(0, "obj", "ary")
     if not isinstance(source, Array):
         source = array_from_values(Call(call.recorder, "numpy.array", []), source, dtype=None)
@@ -97,7 +98,10 @@ def _move_to_stream(call: Call, stream: Value) -> None:
 
 
 def _stated_order(call: Call, position: int | None) -> Order | None:
-    """Returns the call's `order` argument if it is "C" or "F", and otherwise None."""
+    """Returns the call's `order` argument if it is "C" or "F", and otherwise None.
+
+    `position` is its place among the positional arguments, or None to look only at keywords.
+    """
     order = call.argument(position, "order")
     if order == "F":
         return "F"
@@ -126,7 +130,7 @@ def _transfer(call: Call, target: Array, source: Array) -> None:
             )
     if have_equal_sides(target, source):
         copy_into(recorder, target, source)
-    else:
+    else:  # the sides differ harmlessly or are not known, so the size is left unknown
         recorder.record(Copy(recorder.line, as_pointer(target), as_pointer(source), bytes=None))
 
 
@@ -179,7 +183,7 @@ def _randomise(call: Call, array: Array) -> Value:
 
 
 def _copy(call: Call, array: Array) -> Value:
-    return copy_to_new_array(call.recorder, array, order=_stated_order(call, 1))
+    return copy_to_new_array(call.recorder, array, order=_stated_order(call, position=1))
 
 
 def _copy_method(call: Call, array: Array) -> Value:
@@ -187,12 +191,12 @@ def _copy_method(call: Call, array: Array) -> Value:
     # These two orders keep the layout of the original.
     if call.argument(1, "order") in ("K", "A"):
         return copy_to_new_array(call.recorder, array)
-    return copy_to_new_array(call.recorder, array, order=_stated_order(call, 1) or "C")
+    return copy_to_new_array(call.recorder, array, order=_stated_order(call, position=1) or "C")
 
 
 def _astype(call: Call, array: Array) -> Value:
     dtype_name = dtype_name_of(call.argument(1, "dtype"))
-    order = _stated_order(call, 2) or nearest_dense_order(array)
+    order = _stated_order(call, position=2) or nearest_dense_order(array)
     may_share = call.keyword_argument("copy") == Scalar(False)
     if may_share and (dtype_name, order) == (array.dtype_name, array.order):
         return array
@@ -251,10 +255,10 @@ def _reshape(call: Call, array: Array) -> Value:
     """Models `reshape`, `ravel`, `flatten` and `view`."""
     recorder = call.recorder
     shape = call.arguments[1:] or [call.keyword_argument("shape", "newshape")]
-    order = _stated_order(call, None) or "C"
+    order = _stated_order(call, position=None) or "C"
     if call.name in ("ravel", "flatten"):
-        shape, order = [Scalar(-1)], _stated_order(call, 1) or "C"
-    elif isinstance(shape[-1], str):
+        shape, order = [Scalar(-1)], _stated_order(call, position=1) or "C"
+    elif isinstance(shape[-1], str):  # the order, given after the shape
         order = "F" if shape.pop() == "F" else "C"
     if call.name == "view" and (not shape or dtype_name_of(shape[0])):
         # `view(dtype)` reads the bytes as another type, which is not modelled.
@@ -330,6 +334,7 @@ def _padding_of_axes(widths: Value, axis_count: int, library: str) -> list[list[
         return None
     if library == "torch":  # one flat list, with the last axis first
         pairs = [items[start : start + 2] for start in range(0, len(items), 2)]
+        # The leading axes that the list leaves out get no padding.
         return [[]] * (axis_count - len(pairs)) + pairs[::-1]
     # In NumPy one width stands for both ends of an axis, and one pair stands for all axes.
     if all(isinstance(item, Scalar) for item in items):

@@ -66,7 +66,7 @@ def elementwise(
     if function_name in ("multiply", "mul") and any(map(is_zero, operands)):
         values = [Scalar(0)]
     elif is_generated:
-        values = []
+        values = []  # a write that is computed from nothing is recorded as new data
     else:
         record_reads_of_arrays_in(recorder, arrays)
     if not isinstance(out, Array):
@@ -126,6 +126,7 @@ def multiply_matrices(recorder: Recorder, left: Value, right: Value, out: Value 
         sides = (*left.sides[:-1], *right.sides[1:])
     if sides == ():  # the dot product of two vectors
         return unknown_result_of([left, right], recorder.line)
+    # The judge learns from a product of matrices which operand is A. A vector result is left out.
     if sides is None or len(sides) == 2:
         recorder.record(HostProduct(recorder.line, as_pointer(left), as_pointer(right)))
     if not isinstance(out, Array):

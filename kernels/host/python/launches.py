@@ -29,7 +29,7 @@ def configure_kernel(
 ) -> ConfiguredKernel:
     """Evaluates `kernel[configuration]`."""
     parts = known_items(configuration)
-    if parts is None and not isinstance(configuration, Scalar):
+    if parts is None and not isinstance(configuration, Scalar):  # it may be a valid tuple
         unknown = unknown_result_of([configuration], recorder.line)
         return ConfiguredKernel(kernel, grid=unknown, block=unknown, shared_bytes=Scalar(0))
     if parts is None or not 2 <= len(parts) <= 4:
@@ -53,7 +53,7 @@ def call_kernel_method(call: Call, kernel: Function) -> Value:
     if call.name != "forall":
         return call.unknown()
     block = call.argument(2, "tpb")
-    if block is None or (is_integer(block) and block.value == 0):
+    if block is None or (is_integer(block) and block.value == 0):  # 0 lets Numba choose
         block = Scalar(FORALL_BLOCK_SIZE)
     grid = apply_to_numbers(ceil_div, call.argument(1, "ntasks"), block, line=call.recorder.line)
     return ConfiguredKernel(kernel, grid, block, call.argument(4, "sharedmem") or Scalar(0))
@@ -126,7 +126,10 @@ def _arguments_by_parameter(call: Call, kernel: Function) -> dict[str, Argument]
 def _constants_of(
     program: Program, recorder: Recorder, kernel: Function, look_up: LookUp
 ) -> dict[str, Scalar | Unknown | str]:
-    """Returns the numbers that a kernel and its device functions read from outside themselves."""
+    """Returns the numbers that a kernel and its device functions read from outside themselves.
+
+    An unknown value is taken for a number, unless the code calls it.
+    """
     constants: dict[str, Scalar | Unknown | str] = {}
     functions = [kernel]
     # The list grows as device functions are found.

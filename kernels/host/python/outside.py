@@ -246,6 +246,7 @@ def _functions_called(program: Program, call: ast.Call) -> list[ast.FunctionDef]
     callee = call.func
     if isinstance(callee, ast.Attribute) and last_identifier(callee.value) != "self":
         return []
+    # A launch calls `kernel[grid, block]`, or the result of a call such as `kernel.forall(n)`.
     is_launch = isinstance(callee, ast.Subscript | ast.Call)
     name = last_identifier(callee.value if isinstance(callee, ast.Subscript) else callee)
     candidates = program.code_bound_to_name.get(name, [])
@@ -265,6 +266,7 @@ def misspelt_variable(program: Program, scope: Scope, name: str) -> str | None:
 
     In a part of a notebook, or after `import *`, an undefined name may well have a value.
     """
+    # The program counts as complete only if this is its one undefined name.
     if program.cached(("undefined",), lambda: _undefined_names(program)) != {name}:
         return None
     visible: list[str] = []
@@ -299,4 +301,4 @@ def _undefined_names(program: Program) -> set[str]:
                 bound.add(name)
     if not bound & {"cuda", "numba", "nb", "jit"}:
         read.add("*")  # it never imports Numba, so it is a fragment of a larger program
-    return {name for name in read - bound if library_name_of_unbound(name, []) is None}
+    return {name for name in read - bound if library_name_of_unbound(name, star_imports=[]) is None}

@@ -35,7 +35,7 @@ class NameGroups:
         return next((group for group in groups if name in group), [])
 
     def is_set_by(self, name: str, line: int) -> bool:
-        """Returns whether a variable is first set on or before a line."""
+        """Returns whether a variable is first set on or before a line, or has no known line."""
         return self.first_lines.get(name, 0) <= line
 
     def uses_in(self, text: str) -> list[re.Match[str]]:

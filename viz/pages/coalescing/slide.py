@@ -27,8 +27,8 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     refuse_bad_settings(link)
     slide = view.slide(timings, settings.kernel, settings.tile, settings.size, settings.shape)
     if options.card is CardChoice.BLOCKS:
-        usual, swapped = slide.variants
-        usual.card = view.blocks_card(timings, settings.size, swap=False)
+        as_written, swapped = slide.variants
+        as_written.card = view.blocks_card(timings, settings.size, swap=False)
         swapped.card = view.blocks_card(timings, settings.size, swap=True)
     remove_card_actions(slide)
     return slide

@@ -83,7 +83,7 @@ def _read_device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
     names = device_names(timings)
     key = link.pick("device", names, default=DEFAULT_DEVICE_KEY)
     menu = link.control("select", "device", "Device", names)
-    if key != "custom":
+    if key != "custom":  # a key that is not in DEVICES names the GPU behind `timings`
         return DEVICES.get(key, timings.device), [menu]
     device = _read_custom_device(link)
     return device, [menu, *_custom_device_controls(link)]
@@ -107,10 +107,10 @@ def _read_custom_device(link: Link) -> Device:
     )
     return Device(
         "Custom",
-        tflops * 1e12,
-        gigabytes_per_second * 1e9,
-        shared_kb * KB,
-        threads_per_block,
+        flops=tflops * 1e12,
+        bandwidth=gigabytes_per_second * 1e9,
+        shared_per_sm=shared_kb * KB,
+        threads_per_block=threads_per_block,
         threads_per_sm=threads_per_sm or None,
         blocks_per_sm=blocks_per_sm or None,
         registers_per_sm=registers_per_sm or None,

@@ -98,7 +98,7 @@ def _translate_to_c(link: Link, job: Job) -> str:
     return c_text
 
 
-@shared_cache(24)
+@shared_cache(max_size=24)
 def _print_as_c(job: Job) -> str:
     # A user's text is handled in a limited process. `sweep` gives it the longer time limit.
     return in_sandbox("tilescope.kernels.judge.translate:in_c", job, sweep=True)
@@ -139,7 +139,7 @@ def _unpack_code(packed: str) -> str:
         compressed = base64.urlsafe_b64decode(packed + "==")  # a link leaves out the padding
         data = decompressor.decompress(compressed, MAX_UTF8_BYTES + 1)
         is_too_long = bool(decompressor.unconsumed_tail)
-        if decompressor.eof or is_too_long:
+        if decompressor.eof or is_too_long:  # otherwise the stream was cut short
             return _within_limits(data.decode())
     raise Refusal(
         "The link was cut short or damaged, so its kernel is not shown. Ask for the whole link."

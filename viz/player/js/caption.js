@@ -189,6 +189,7 @@ function asyncCopyCaption(scene, stores, thread) {
 function stashCaption(scene, store, thread) {
   const [, rows, columns] = scene.data.arrays[store.array].shape; // the first axis is the buffer
   const buffer = Math.floor(scene.threadValue(store.address, thread) / (rows * columns));
+  // A thread that takes no part in the store has the address Infinity.
   if (!Number.isFinite(buffer)) return "The threads write to shared memory.";
   return `The fetched values go from registers into buffer ${buffer}, while slower warps may still be reading the other one.`;
 }
@@ -223,7 +224,7 @@ function directLoadCaption(scene, stores, { frame: frameIndex, thread }) {
  * @param {Scene} scene @param {Access} store @param {number} chosenThread
  */
 function storesPadding(scene, store, chosenThread) {
-  const [origin] = store.origins; // the provenance of the first value that each thread stores
+  const [origin] = store.origins; // of each thread's first value; -1 if not from A or B
   return scene
     .blockThreads(chosenThread)
     .some((thread) => scene.takesPart(store, thread) && scene.threadValue(origin, thread) < 0);

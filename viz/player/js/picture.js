@@ -125,7 +125,8 @@ export class Picture {
     // Side by side, a copy into shared memory would cross the other matrices.
     const moves = options.isSmall ? [] : highlights.moves;
     const motion = chooseMotion(scene, state, layout.grids, { ...highlights, moves }, palette);
-    this.play(motionContext, motion, options.hover ? 0 : options.speed);
+    const speed = options.hover ? 0 : options.speed; // 0 shows only the animation's end
+    this.play(motionContext, motion, speed);
     return highlights.caption ?? "";
   }
 

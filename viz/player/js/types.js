@@ -260,8 +260,8 @@
  */
 
 /**
- * A slide's kernel with one mapping of threads to cells of C: the usual one, or the swapped one, in
- * which the thread indices for rows and for columns trade places.
+ * A slide's kernel with one mapping of threads to cells of C: as written, or swapped, so that the
+ * thread indices for rows and for columns trade places.
  * @typedef {object} Variant
  * @property {string | null} scene a key of the deck's `scenes`
  * @property {Card | null} card
@@ -276,7 +276,7 @@
  * @typedef {object} Slide
  * @property {string} title
  * @property {string} subject names what is shown, for a PNG or a handout, which have no controls
- * @property {Variant[]} variants the usual mapping, and then the swapped one if there is one
+ * @property {Variant[]} variants the mapping as written, and then any swapped one
  * @property {boolean} swap whether the slide opens with the swapped mapping
  * @property {string} panel the `State.panel` with which the slide opens
  * @property {string} zoom the `State.zoom` with which the slide opens

@@ -51,13 +51,13 @@ def call_method(container: Container, call: LibraryCall) -> Value | Place | None
         if name == "fill":
             memory.record_fill(machine, start, memory.bytes_of(length, start.pointee), call[0])
             return ZERO
-    if name in ("at", "front", "back", "end", "cend"):
+    if name in ("at", "front", "back", "end", "cend"):  # not modelled, but they keep the length
         return None
     # Any other method, such as `push_back`, may change the length.
     if not isinstance(start, Address):
         allocate_elements(machine, container, machine.unknown_data())
     if isinstance(start := container.data_pointer.value, Address):
-        start.buffer.bytes = None
+        start.buffer.bytes = None  # the size is no longer known
         memory.record_fill(
             machine, start, size=None, value=call[0], is_direct_cpu_access=is_on_host(container)
         )
@@ -91,7 +91,7 @@ def _fill(call: LibraryCall) -> Value | None:
     first = call[0]
     if not isinstance(first, Address):
         return None
-    value = call[2] if call.name.startswith("fill") else None
+    value = call[2] if call.name.startswith("fill") else None  # None records unknown data
     is_by_host = first.buffer.memory is not Memory.DEVICE  # Thrust fills on the GPU
     memory.record_fill(call.machine, first, _range_bytes(call, first), value, is_by_host)
     return ZERO
@@ -102,7 +102,7 @@ def _copy(call: LibraryCall) -> Value | None:
     machine, source, target = call.machine, call[0], call[2]
     if not isinstance(source, Address) or not isinstance(target, Address):
         return None
-    if source.pointee.dtype_name != target.pointee.dtype_name:
+    if source.pointee.dtype_name != target.pointee.dtype_name:  # it converts, so bytes differ
         return None
     memory.record_copy(machine, target, source, _range_bytes(call, source))
     return machine.unknown_data()

@@ -11,7 +11,10 @@ _ZERO = Number(0, LONG)
 
 
 def is_condition_true(tokens: list[Token]) -> bool:
-    """Evaluates tokens whose macros have been expanded. A name that is left counts as 0."""
+    """Evaluates tokens whose macros have been expanded. A name that is left counts as 0.
+
+    A condition that cannot be parsed is false.
+    """
     try:
         return bool(
             _value(ExpressionParser(tokens, type_names=set()).assignment_expression()).value
@@ -21,6 +24,7 @@ def is_condition_true(tokens: list[Token]) -> bool:
 
 
 def _value(node: nodes.Expression) -> Number:
+    """Returns 0 for a name, a call, or an operation with no result, such as `1 / 0`."""
     result = None
     if isinstance(node, nodes.Literal) and isinstance(node.value, int):
         result = Number(node.value, LONG)

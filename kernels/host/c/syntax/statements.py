@@ -12,7 +12,7 @@ from .declarations import DeclarationParser
 from .reader import ParseError
 from .type_names import BASIC_TYPE_WORDS
 
-_TRUE = nodes.Literal(1, "bool")
+_TRUE = nodes.Literal(1, type="bool")
 _MAX_NESTING = 30
 
 
@@ -51,6 +51,7 @@ class StatementParser(DeclarationParser):
         return result
 
     def _unreadable(self) -> Statement:
+        """Skips the statement that starts here, and returns it as `Malformed` or `Unparsed`."""
         start = self.position
         if self.peek() in ("for", "if", "while", "switch") and self.peek(1) == "(":
             self.position += 1
@@ -58,6 +59,7 @@ class StatementParser(DeclarationParser):
         if not self.is_at_end:
             self.skip_statement()
         tokens = self.tokens[start : self.position]
+        # The statement may declare any of these words, so none is reported as undeclared.
         self.declared.unparsed_words.update(token.text for token in tokens)
         if reason := _unbalanced_bracket(tokens):
             return nodes.Malformed(reason)
@@ -106,7 +108,7 @@ class StatementParser(DeclarationParser):
             base := self.struct_or_enum_definition(owner="", template=[])
             or self._type_of_declaration()
         ):
-            if self.accept(";"):
+            if self.accept(";"):  # a type with no variable, as in `struct Tile {...};`
                 return nodes.Block([])
             # A function's prototype inside another function.
             if base.name == "void" and self.accept_rest_of_function(
@@ -128,11 +130,12 @@ class StatementParser(DeclarationParser):
             return False
         is_check = "check" in callee.name.lower() or "err" in callee.name.lower()
         is_library = callee.name.startswith(("cuda", "printf", "free", "mem", "srand"))
-        if callee is expression:
+        if callee is expression:  # a bare name; with `{` next, it is not a whole statement
             return self.peek() != "{"
-        return is_check or not is_library
+        return is_check or not is_library  # `cudaCheck(...)` may be one, but not `cudaFree(...)`
 
     def _end_statement(self) -> None:
+        """Takes the `;`. Raises _MissingSemicolon if it was plainly left out, else ParseError."""
         if self.accept(";"):
             return
         last = self.tokens[self.position - 1]
@@ -145,7 +148,8 @@ class StatementParser(DeclarationParser):
     def _type_of_declaration(self, needs_initialiser: bool = False) -> nodes.TypeName | None:
         """Takes and returns the base type if a declaration comes next. Otherwise takes nothing.
 
-        A declaration is recognised by the name that follows the type, as in `Matrix a`.
+        A declaration is recognised by the name that follows the type, as in `Matrix a`. With
+        `needs_initialiser`, `=` must follow that name.
         """
         start = self.position
         try:
@@ -159,8 +163,8 @@ class StatementParser(DeclarationParser):
                 has_end = self.peek(1) in ("=", ";", ",", "(", "[", "{", ":")
                 is_declaration = is_known_type or (has_end and is_on_same_line)
             elif base.name == "auto":
-                is_declaration = self.peek() == "["
-            else:
+                is_declaration = self.peek() == "["  # as in `auto [rows, cols] = ...`
+            else:  # as in `float (*rows)[N]`
                 is_declaration = is_known_type and (self.peek(), self.peek(1)) == ("(", "*")
             if is_declaration and (self.peek(1) == "=" or not needs_initialiser):
                 self.position = after_base
@@ -199,7 +203,7 @@ class StatementParser(DeclarationParser):
         after_bracket = self.position
         if base := self._type_of_declaration():
             variable = self.declarator(base)
-            if self.accept(":"):
+            if self.accept(":"):  # as in `for (float x : items)`
                 items = self.expression()
                 self.expect(")")
                 return nodes.RangeLoop(variable, items, self.statement())
