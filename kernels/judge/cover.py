@@ -70,6 +70,7 @@ class Cover:
         """The sides of a block's work. A shape that they divide has no ragged edge."""
         if self.arrangement is Arrangement.CELLS:
             cells = self.rows * self.columns
+            # The least square that whole runs of cells fill, or else one of about a run's area.
             squares = (side for side in range(USUAL_SIDE, 65) if side * side % cells == 0)
             side = next(squares, math.isqrt(cells))
             return Shape(side, side, self.k_step)
@@ -94,12 +95,12 @@ def cover_of(launch: Launch, steps: int) -> Cover:
     """Compares the cells that the first block stores with those that its neighbours store.
 
     In `launch`, C must be LARGE_SIDE by LARGE_SIDE, with so many blocks that none has a second
-    tile to do. `steps` limits the work of each sample.
+    tile to do. `steps` is the budget of tracer steps for each run of the blocks.
     """
     block, grid = launch.block, launch.grid
-    next_in_y = grid.x if grid.y > 1 else 0
+    next_in_y = grid.x if grid.y > 1 else 0  # a block's flat index; block 0 stands in for none
     (first, next_x, next_y), step, arrays = _stores(launch, [0, 1, next_in_y], steps)
-    if not first.size:
+    if not first.size:  # the block stores nothing, so assume one cell for each thread
         return Cover(block.y, block.x, Arrangement.X_ACROSS, step, arrays)
     rows, columns = (int(side) + 1 for side in np.ptp(first, axis=1))
 
@@ -119,6 +120,7 @@ def cover_of(launch: Launch, steps: int) -> Cover:
         # Does the block after the last of a row start the next row, or run on into it?
         axis = 1 if x_across else 0
         blocks_in_a_row = ceil_div(LARGE_SIDE, (rows, columns)[axis])
+        # `beyond` has the cells of that block, and `axis` is 0 for their rows or 1 for columns.
         (beyond, _), _, _ = _stores(launch, [blocks_in_a_row, 0], steps)
         if beyond.size:
             runs_on = beyond[axis].min() > 0 and min(rows, columns) == 1
@@ -140,10 +142,10 @@ def _stores(
 
     def on_event(event: Event) -> None:
         if type(event) is Access and event.writes and event.buffer.role == "C":
-            for offset in {0, event.width - 1}:
+            for offset in {0, event.width - 1}:  # the two ends of a vector store
                 addresses.append(threads.spread(np.where(event.mask, event.address + offset, -1)))
         elif type(event) is Barrier:
-            barrier_counts.append(sampler.weight)
+            barrier_counts.append(sampler.weight)  # the trips that this sampled one stands for
 
     machine = Machine(launch, threads, on_event)
     sampler = _Probe(machine, budget=Budget(steps))
@@ -158,7 +160,10 @@ def _stores(
 
 
 def _k_step(K: int, barrier_count: float, shared: list[Buffer]) -> int:
-    """Returns the depth of a K step: the barriers' spacing, or else a shared tile's least side."""
+    """Returns the depth of a K step: the barriers' spacing, or else a shared tile's least side.
+
+    If there are shared tiles, the spacing counts only if it equals one of their sides.
+    """
     step = round(K / barrier_count) if barrier_count > 1 else 0
     sides = [side for array in shared if len(array.shape) > 1 for side in array.shape[-2:]]
     if step not in sides:

@@ -45,7 +45,7 @@ class Candidate(NamedTuple):
     """The program under one reading, and how it did at its probe."""
 
     program: Program
-    errors: int  # how many kinds of error it has at the probe; 0 if it is right there
+    errors: int  # at the probe; 0 if it is right there, and _TOO_SLOW or more with no result
     # Its only errors are missing or misplaced barriers, so in lockstep it computes the product.
     is_right_in_lockstep: bool = False
 
@@ -56,6 +56,7 @@ def _probed(program: Program) -> Candidate:
     if not shape:
         return Candidate(program, _NO_SHAPE)
     try:
+        # The probe may be the host's own shape. If that is too large, some blocks are sampled.
         if shape in program.shapes_as_written and not is_traceable(shape):
             return Candidate(program, len(sampled_errors_at(program, shape)))
         errors = errors_at(program, shape, Budget(PROBE_STEPS), stops_at_error=False)
@@ -83,6 +84,7 @@ def candidates(experiment: Experiment) -> Iterator[Candidate]:
     readings = list(_readings(experiment, experiment.operands))
     blocks = _blocks(Program(experiment, readings[0]))
     yield from probed(replace(reading, block=blocks[0]) for reading in readings)
+    # The other blocks are tried only with the two readings that came closest.
     closest = [one.program.reading for one in sorted(tried, key=lambda one: one.errors)[:2]]
     yield from probed(replace(reading, block=block) for block in blocks[1:] for reading in closest)
 
@@ -115,11 +117,13 @@ def _conventions(experiment: Experiment, may_be_square: bool) -> Iterator[Readin
     if by_columns := column_major(kernel, operands, experiment.code.text):
         yield from _readings(experiment, by_columns)
     # The host may make an input in the transposed shape, such as N x K for B.
+    # `misfits` counts the allocations that even the best reading of the sizes disagrees with.
     misfits, _ = size_readings(kernel, call, operands, experiment.size_candidates)
     for role in "BA":
         if misfits and operands.evidence[operands.parameter(role)] is not Evidence.STATED:
             turned = operands.transposing(role, Evidence.HOST)
-            if not size_readings(kernel, call, turned, experiment.size_candidates)[0]:
+            misfits_if_turned, _ = size_readings(kernel, call, turned, experiment.size_candidates)
+            if not misfits_if_turned:
                 yield from _readings(experiment, turned)
     if may_be_square and (square := _as_square(experiment)):
         yield square
@@ -175,7 +179,7 @@ def _following_literals(program: Program) -> Reading | None:
     }
     if not written:
         return None
-    axes = dict(program.reading.sizes.axes)
+    axes = dict(program.reading.sizes.axes)  # by a definition's key: its axes, such as "MN"
     for side in written:  # one number cannot follow two sides that differ
         equal = "".join(axis for axis, length in own._asdict().items() if length == side)
         axes = {key: equal if old[0] in equal else old for key, old in axes.items()}

@@ -44,6 +44,7 @@ def modelled_block(model: Roofline, tile: Tile) -> BlockResources:
 def can_build(model: Roofline, tile: Tile) -> bool:
     """Returns whether thread tiles fill the tile exactly, and its block fits on an SM."""
     block = modelled_block(model, tile)
+    # `blocks` is None, which counts as fitting, if the device specifies no limit.
     fits = block.registers <= MAX_REGISTERS and block.on(model.device).blocks != 0
     return tile.is_filled_by_thread_tiles and fits
 

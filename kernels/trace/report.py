@@ -42,7 +42,7 @@ class Report:
     correct: bool | None  # None if the launch was too large to trace, and was only counted
     counts: Counts  # of its memory accesses
     findings: list[Finding]
-    origins: list[SettingSource] = field(default_factory=list)
+    origins: list[SettingSource] = field(default_factory=list)  # empty for a built-in kernel
 
     @property
     def errors(self) -> list[Finding]:
@@ -85,6 +85,7 @@ def _is_small_enough_to_trace(choice: Choice, launch: Launch) -> bool:
     lanes = math.prod(choice.tiles) * max(launch.block.size, LANES)  # a small block costs a warp
     return (
         lanes * products_per_thread <= MAX_TRACED_PRODUCTS
+        # Bytes are compared with a limit in elements, which errs on the safe side.
         and launch.grid.size * choice.shared_bytes <= MAX_SHARED_AND_LOCAL_ELEMENTS
         and products_per_thread <= MAX_TRACED_PRODUCTS_PER_THREAD
         and launch.threads <= MAX_TRACED_THREADS

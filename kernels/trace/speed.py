@@ -123,7 +123,7 @@ class SpeedChecks:
             if np.array_equal(previous_lanes, lanes):
                 repeats = previous_repeats + 1
         self._latest_stores[access.line] = lanes, repeats
-        if repeats < 2:
+        if repeats < 2:  # the third store is the second repeat
             return
         key = FindingKind.REPEATED_STORE, access.line
         self._add_waste(key, 2 * cost.total)  # `C[i, j] += ...` loads the cell as well
@@ -149,7 +149,7 @@ class SpeedChecks:
         lanes = lane_addresses(access, self.threads)[warp]
         addresses = np.where(lanes >= 0, lanes * access.width, -1)
         banks = lanes * access.bytes // BANK_BYTES % BANKS
-        # A matrix with an element for each pair of lanes.
+        # For each pair of lanes: whether both are active, in one bank, and at rising addresses.
         in_conflict = (
             (banks[:, None] == banks) & (addresses[:, None] < addresses) & (addresses[:, None] >= 0)
         )

@@ -42,9 +42,8 @@ class KernelTime:
     inputs: ElementType = FLOAT32  # the element type of A and B
     is_recorded: bool = False  # the source is a recording, and not a GPU in this machine
     date: str = field(default_factory=_today)
-    is_merely_unrecorded: bool = (
-        False  # `status.note` says only that the recording lacks this kernel
-    )
+    # Whether `status.note` says only that the recording lacks this kernel.
+    is_merely_unrecorded: bool = False
 
     @classmethod
     def of(cls, choice: Choice, status: TimingStatus, device: str) -> "KernelTime":

@@ -28,7 +28,7 @@ from .trace_outcome import TraceOutcome, prefixed_with_shape
 def trace(args: Namespace) -> int:
     """Returns the exit status, which is 1 if the kernel has an error or does not pass a sweep."""
     kernel = named_kernel(args)
-    assert kernel
+    assert kernel  # this command's parser requires one
     with progress() as bar:
         bar.add_task("Tracing", total=None)
         report, verdict = trace_kernel(kernel, sweep=args.sweep)
@@ -51,6 +51,8 @@ def trace_kernel(kernel: Choice | Job, sweep: bool) -> TraceOutcome:
     There is a verdict with `sweep`, and also if a user's kernel has an error at its shape.
     """
     if isinstance(kernel, Job):
+        # The first `sweep` goes to the function. The keyword allows the time for a sweep, which
+        # an error may bring on even if none was asked for.
         return in_sandbox(TRACE_FUNCTION, kernel, sweep, sweep=True)
     report = report_built_in(kernel)
     if not sweep:
@@ -131,7 +133,7 @@ def _cell_as_json(cell: WrongCell) -> dict[str, Any]:
 
 def _print(kernel: Choice | Job, report: Report, verdict: Verdict | None) -> None:
     if isinstance(kernel, Choice):
-        name, text = str(kernel), ""
+        name, text = str(kernel), ""  # a text is needed only to name the cells of a notebook
     else:
         name, text = report.kernel or "The kernel", kernel.text
     title = f"{name} at {kernel.shape}"
@@ -151,7 +153,7 @@ def _print(kernel: Choice | Job, report: Report, verdict: Verdict | None) -> Non
         _print_verdict(kernel, verdict, text)
     elif isinstance(kernel, Job):
         say(f"\nOnly {kernel.shape} was checked; --sweep tries awkward shapes.")
-        if kernel.launcher:
+        if kernel.launcher:  # another file, which holds the host code
             say(verdicts.about_launcher(kernel.launcher))
 
 

@@ -69,7 +69,7 @@ def scene_of(
     # With atomic adds, no single block's sums are the final C, so C needs a frame of its own.
     with_result_frame = with_result_frame or _adds_atomically(run)
     frames = _frames_of(run, ks_with_own_frame, with_memory_frame, with_result_frame)
-    # `run.shared` has the kernel's arrays in shared memory.
+    # A kernel with no arrays in shared memory (`run.shared`) always has a frame for each k.
     encoder = _Encoder(run, tile, name_each_k=ks_with_own_frame > 0 or not run.shared)
     vectors = encoder.vectors
     with np.errstate(all="ignore"):
@@ -156,10 +156,10 @@ def _listing(run: Trace, helper_lines: list[int], is_built_in: bool) -> dict[str
 
 def _c_listing(launch: Launch, helper_lines: list[int]) -> dict[str, Any]:
     """Returns the kernel printed as CUDA C, with the Numba line that each line came from."""
-    printed = listing(launch, source_notes_of(launch))  # margins: comments, and constants' formulas
+    printed = listing(launch, source_notes_of(launch))  # with comments and constants' formulas
     numba_lines = [line.source_line for line in printed.lines]
     body_start, body_end = printed.body
-    helper_starts = [numba_lines.index(line) + 1 for line in helper_lines]
+    helper_starts = [numba_lines.index(line) + 1 for line in helper_lines]  # counted from 1
     return {
         "text": printed.text,
         "settings": printed.settings,
@@ -188,7 +188,8 @@ def _finding(finding: Finding, run: Trace, frame_ends: list[int]) -> dict[str, A
         "thread": finding.thread,
         "element": _drawn_element(run, *finding.element) if finding.element else None,
         "cell": _wrong_cell(finding.cell, run) if finding.cell else None,
-        # `moment` and `frame_ends` are both indices into the trace's events.
+        # `moment` and `frame_ends` are both indices into the trace's events. A finding that
+        # comes after the last frame that was kept is shown in that frame.
         "frame": min(bisect.bisect_right(frame_ends, finding.moment), len(frame_ends) - 1),
     }
 
@@ -272,7 +273,7 @@ class _Encoder:
         """Returns the k for the label of a frame of one k or one matrix instruction, or None."""
         if not self.name_each_k or frame.phase != "compute":
             return None
-        # The depth is how many values of k one matrix instruction covers.
+        # One matrix instruction covers MMA_K values of k.
         most_ks = MMA_K if frame.matrix_instruction else 1
         return frame.ks[0] if 0 < len(frame.ks) <= most_ks else None
 
@@ -318,6 +319,7 @@ class _Encoder:
             "kind": access.kind.value,
             "width": access.width,
             "address": add(_drawn_address(access.buffer, access.address), access.mask),
+            # Only in a column-major array does the address in memory differ from the drawn one.
             "memory": add(access.address, access.mask) if access.buffer.order == "F" else None,
             "values": list(map(add, access.values)) if access.writes else [],
             "origins": list(map(add, access.origins)) if access.writes else [],

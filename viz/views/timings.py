@@ -62,9 +62,7 @@ class Recorded:
 
     recording: Recording
     why_not_live: str = ""  # a sentence on why nothing is measured on this machine
-    missing_instructions_note: str = (
-        ""  # a sentence on any instructions that this machine's GPU lacks
-    )
+    missing_instructions_note: str = ""  # a sentence on any that this machine's GPU lacks
     is_live = False
 
     @property

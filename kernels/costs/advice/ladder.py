@@ -111,7 +111,8 @@ def _first_clearly_faster(rungs: list[Rung], ms: float, recording: RecordedTimes
     for rung in rungs:
         if rung.ms <= CLEARLY_FASTER * ms:
             return rung
-        # The default tiles are for large matrices, and leave SMs idle on small ones.
+        # The default tiles are for large matrices, and leave SMs idle on small ones. The 1D rung
+        # keeps its tiles, since a thread tile of one column is what defines it.
         if rung.label != "register, 1D" and rung.choice.catalog_entry.thread_tile:
             choices = with_likely_tile_sizes(rung.choice.kernel, rung.choice.shape)
             retiled = _timed(((rung.label, choice) for choice in choices), recording)
@@ -160,4 +161,4 @@ def _has_idea(rung: Rung, work: Work, ms: float) -> bool:
             return overlaps_loads
         case "tensor":
             return work.matrix_multiplies > 0
-    return keeps_up
+    return keeps_up  # any other rung is judged by its time alone

@@ -22,7 +22,7 @@ _MAX_LISTED_TRIPS = 64
 
 def _comprehension(interpreter: Interpreter, node: Comprehension) -> Value:
     outer = interpreter.scope
-    interpreter.scope = Scope(outer.name, outer.node, outer)
+    interpreter.scope = Scope(outer.name, outer.node, parent=outer)
     result = List([])
     try:
         _generate(interpreter, node, node.generators, result)
@@ -54,6 +54,7 @@ def _generate(
     iterable = interpreter.evaluate(clause.iter)
     items = known_items(iterable) if not isinstance(iterable, Range) else None
     if isinstance(iterable, Range):
+        # With one `for` and no `if`, the length is known even if the items are not.
         if len(node.generators) == 1 and not clause.ifs:
             result.length = iterable.length
             result.omitted_items_repeat = not _depends_on_counter(interpreter, node)
@@ -75,6 +76,7 @@ def _generate(
         if None in conditions:  # an unknown condition may drop the item
             result.has_all_items = False
         _generate(interpreter, node, clauses[1:], result)
+        # Once the latest item shows that this is a matrix's data, the other trips are skipped.
         may_stop = isinstance(iterable, Range) and not interpreter.program.may_use_gpu(node)
         if may_stop and _is_bulk_data(interpreter, result.items[-1:]):
             if len(items) != 1:

@@ -63,6 +63,7 @@ def promoted_dtype(operands: list[Value], library: str, gives_float: bool = Fals
     (dtype_name,) = elements
     if "int" not in dtype_name and dtype_name != "bool":
         return dtype_name
+    # An array of integers or booleans keeps its type unless a float or a division widens it.
     numbers = [operand for operand in operands if not isinstance(operand, Array)]
     type_of_numbers = (
         default_float_dtype(library) if gives_float else dtype_name_of_numbers(numbers, library)

@@ -51,9 +51,13 @@ def run_entry_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:
 
 
 def _run_top_level(interpreter: Interpreter, body: list[ast.stmt]) -> None:
-    """Runs top-level statements, and undoes the steps of any that launches or fails."""
+    """Runs top-level statements, and abandons any that launches or fails.
+
+    An abandoned expression or assignment also has its steps and definitions undone.
+    """
     recorder = interpreter.recorder
     for statement in body:
+        # Under `if __name__ == "__main__":`, each statement is abandoned or kept on its own.
         if isinstance(statement, ast.If) and "__name__" in interpreter.program.names_read_in(
             statement.test
         ):
@@ -83,7 +87,7 @@ def _callable_for(interpreter: Interpreter, node: ast.FunctionDef) -> Value:
         if of_class not in interpreter.latest_instance_by_class:
             initialiser = of_class.attributes.get("__init__")
             if isinstance(initialiser, Function) and isinstance(initialiser.node, ast.FunctionDef):
-                if initialiser.node is node:
+                if initialiser.node is node:  # the entry is `__init__`, so the class is called
                     return of_class
                 _call_from_outside(interpreter, of_class, initialiser.node)
             else:
@@ -102,7 +106,7 @@ def _call_from_outside(interpreter: Interpreter, callee: Value, node: ast.Functi
     recorder.line = node.lineno
     function = interpreter.function_by_node.get(node)
     parameters = all_parameters(node)
-    if not isinstance(callee, Function):  # a method, whose `self` is given
+    if not isinstance(callee, Function):  # a method or a class, which supplies `self`
         parameters = parameters[1:]
     keywords = {}
     for parameter in parameters[:_MAX_STAND_INS]:

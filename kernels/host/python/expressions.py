@@ -74,6 +74,7 @@ def _dict(interpreter: Interpreter, node: ast.Dict) -> Value:
 
 
 def _f_string(interpreter: Interpreter, node: ast.JoinedStr) -> Value:
+    """The text is not worked out, but printing an array counts as reading it."""
     fields = [part.value for part in node.values if isinstance(part, ast.FormattedValue)]
     record_reads_of_arrays_in(
         interpreter.recorder, [interpreter.evaluate(field) for field in fields]
@@ -94,8 +95,8 @@ def apply_operator(
         record_reads_of_arrays_in(recorder, [right])
         return recorder.unknown()
     if isinstance(left, Array) or isinstance(right, Array):
-        kind = _ARRAY_OPERATIONS.get(type(operation), "")
-        return array_math.elementwise(recorder, [left, right], kind, out)
+        function_name = _ARRAY_OPERATIONS.get(type(operation), "")  # "" needs no special care
+        return array_math.elementwise(recorder, [left, right], function_name, out)
     return containers.join_or_repeat(recorder, operation, left, right)
 
 
@@ -150,7 +151,8 @@ def _compare(interpreter: Interpreter, node: ast.Compare) -> Value:
         if function and isinstance(left, Scalar) and isinstance(right, Scalar):
             outcome = apply_to_numbers(function, left, right, line=recorder.line)
         elif function and (isinstance(left, Array) or isinstance(right, Array)):
-            outcome = array_math.elementwise(recorder, [left, right], "equal")
+            # "equal" stands for any comparison, since all that matters is that it gives booleans.
+            outcome = array_math.elementwise(recorder, [left, right], function_name="equal")
         else:
             outcome = containers.compare(recorder, comparison, left, right)
         if known_truth(outcome) is False:
@@ -174,8 +176,9 @@ def _attribute(interpreter: Interpreter, node: ast.Attribute) -> Value:
         return attribute_of_object(interpreter, owner, name)
     if isinstance(owner, ElementType) and name == "itemsize" and owner.name:
         return Scalar(DTYPE_BYTES[owner.name])
-    if isinstance(owner, ElementType) and name == "type":
+    if isinstance(owner, ElementType) and name == "type":  # as in `A.dtype.type`
         return owner
+    # An attribute of an unknown variable gets a name such as "config.size", for use in messages.
     if type(owner) is Unknown and owner.origin_text.isidentifier():
         return Unknown(owner.line, f"{owner.origin_text}.{name}")
     return unknown_result_of([owner], recorder.line)
@@ -188,7 +191,7 @@ def subscript(interpreter: Interpreter, container: Value, index: Value) -> Value
     if isinstance(container, Function) and (
         container.is_jitted or container.node in interpreter.program.kernel_name_by_node
     ):
-        return launches.configure_kernel(recorder, container, index)
+        return launches.configure_kernel(recorder, container, index)  # `kernel[grid, block]`
     return containers.get_item(recorder, container, index)
 
 

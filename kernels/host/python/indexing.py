@@ -31,7 +31,7 @@ _WHOLE_AXIS = Slice(None, None, None)
 def load(recorder: Recorder, array: Array, index: Value) -> Value:
     """Evaluates `array[index]`, which is a view or one element."""
     view = _select(recorder, array, index)
-    if view.sides == ():
+    if view.sides == ():  # one element; None would mean that the sides are unknown
         record_read(recorder, view)
         return unknown_result_of([view], recorder.line)
     if any(isinstance(part, Array | List) for part in _parts_of(index)):  # this makes a copy

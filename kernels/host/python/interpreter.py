@@ -99,6 +99,7 @@ class Interpreter:
         if owner:
             return owner.variables[name]
         if name in self.user_constants:
+            # `bind` puts the user's value in place of the unknown one.
             return self.bind(name, self.recorder.unknown(name), self.globals)
         return None
 
@@ -106,10 +107,10 @@ class Interpreter:
         """Gives a variable a value, and returns what the variable then holds."""
         recorder = self.recorder
         scope = scope or self.scope
-        if name in scope.scope_of_outer_name:
+        if name in scope.scope_of_outer_name:  # it is declared `global` or `nonlocal`
             scope = scope.scope_of_outer_name[name]
             if recorder.in_summarised_loop and not isinstance(value, Array):
-                value = recorder.unknown(name)
+                value = recorder.unknown(name)  # the skipped trips would have changed it too
         if name in self.user_constants and isinstance(value, Unknown | LibraryName):
             value = value_of_user_constant(self.user_constants[name], recorder)
         if is_integer(value):
@@ -120,7 +121,7 @@ class Interpreter:
         elif isinstance(value, Array):
             self.name_buffer(value.buffer, name, scope)
         elif type(value) is Unknown and not value.origin_text:
-            value = Unknown(value.line or recorder.line, name)
+            value = Unknown(value.line or recorder.line, name)  # so that a message can name it
         scope.variables[name] = value
         return value
 
@@ -133,6 +134,7 @@ class Interpreter:
         current: Buffer | None = buffer
         while current and not current.is_caller_supplied:
             naming_scope = self._naming_scopes.get(current)
+            # The module's scope has no name, and never returns.
             has_returned = (
                 naming_scope and naming_scope.name and naming_scope.node not in self.call_stack
             )

@@ -45,7 +45,15 @@ def record_crop(recorder: Recorder, view: Array, subscripts: list[Value]) -> Non
             sides[axis] = Scalar(sides[axis].value, selected.stop.definitions)
     rows, row_length = sides
     recorder.record(
-        Rectangle(recorder.line, None, as_pointer(view), rows, row_length, pitch, pitch)
+        Rectangle(
+            recorder.line,
+            target=None,  # a view is copied nowhere
+            source=as_pointer(view),
+            rows=rows,
+            row_length=row_length,
+            target_pitch=pitch,
+            source_pitch=pitch,
+        )
     )
 
 

@@ -21,7 +21,10 @@ def new_stream(recorder: Recorder) -> LibraryName:
 
 
 def stream_name(recorder: Recorder, value: Value) -> str:
-    """Returns the name that a recorded launch, copy or wait gives to its stream argument."""
+    """Returns the name that a recorded launch, copy or wait gives to its stream argument.
+
+    In code that the real program may skip, every stream is taken for the default one.
+    """
     is_stream = isinstance(value, LibraryName) and _STREAM.fullmatch(value.dotted_name)
     if isinstance(value, LibraryName) and is_stream and not recorder.under_unknown_condition:
         return value.dotted_name
@@ -29,7 +32,7 @@ def stream_name(recorder: Recorder, value: Value) -> str:
 
 
 def record_wait(call: Call) -> None:
-    """Records `stream.synchronize()`, or such a call on anything else, which waits for all work."""
+    """Records a `synchronize()`: a wait for its stream or, on anything else, for all work."""
     owner = LibraryName(call.dotted_name.rpartition(".")[0])
     call.recorder.record(Synchronisation(call.recorder.line, stream_name(call.recorder, owner)))
 

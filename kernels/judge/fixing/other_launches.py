@@ -24,7 +24,7 @@ def other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
     yield replace(setup, grid=program.covering_grid(setup.shape))  # a grid that covers C
     if kernel.uses_dynamic_shared_memory:
         yield replace(setup, shared_bytes=MAX_SHARED_BYTES)
-    if kernel.may_read_its_output:
+    if kernel.may_read_its_output:  # try it as if the host had filled C with zeros
         zeroed = {
             name: replace(operand, starts_blank=False) for name, operand in setup.operands.items()
         }
@@ -32,10 +32,12 @@ def other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
     for block in likely_blocks(kernel, program.block_cover, kernel.constants)[:1]:
         yield replace(setup, block=block)
     yield replace(setup, block=Dim(setup.block.y, setup.block.x))
+    # A and B passed in each other's place.
     exchanged = program.reading.operands.exchanging_inputs().by_parameter
     inputs = {name: operand for name, operand in exchanged.items() if operand.role != "C"}
     yield replace(setup, operands={**setup.operands, **inputs})
 
+    # Each size argument set to M, N or K, and then each pair of them exchanged.
     passed = program.experiment.call.launch.arguments
     sizes = [name for name in setup.arguments if program.depends_on_shape(passed.get(name))]
     sizes = sizes[:MAX_SIZES]

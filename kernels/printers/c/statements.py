@@ -238,6 +238,7 @@ class CStylePrinter(CStyleExpressionPrinter):
 
     def assign(self, node: nodes.Assign) -> list[str]:
         match node.targets, node.value:
+            # `x += y`. If C has no such form, it is printed below the match as `x = f(x, y)`.
             case [target], nodes.Call(operation=operation, arguments=[_, operand]) if (
                 node.is_compound
             ):
@@ -297,6 +298,7 @@ class CStylePrinter(CStyleExpressionPrinter):
         for position, target in enumerate(targets):
             if isinstance(target.type, Array):
                 raise self.refusal("Assigning a slice or a view", target.line)
+            # In `a, b = b, a`, a later value would read a target that is already overwritten.
             if names_in(target) & names_in(*values[position + 1 :]):
                 raise self.refusal("Exchanging values in one assignment", target.line)
         printed_values = [self.expression(value) for value in values]

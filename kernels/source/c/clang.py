@@ -352,6 +352,7 @@ class TranslationUnit:
         """Returns a node's file and line. libclang's Python wrapper takes several times as long."""
         file = cindex.c_object_p()
         line = ctypes.c_uint()
+        # The two results that are not asked for are the column and the byte offset.
         _libclang().clang_getInstantiationLocation(
             cursor.location, ctypes.byref(file), ctypes.byref(line), None, None
         )

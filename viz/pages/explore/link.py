@@ -24,7 +24,7 @@ from .menus import MENU_LABEL_BY_SETTING
 
 DEFAULT_TAB = "gpu"  # the Whole GPU tab
 DEFAULT_KERNEL = "pipelined"
-# A kernel that holds all of K in shared memory would not fit at the usual default shape.
+# A kernel that holds all of K in shared memory would not fit at the others' default K.
 WHOLE_ROWS_DEFAULT_K = 256
 
 
@@ -106,10 +106,8 @@ def _make_legal(link: Link, choice: Choice) -> Choice:
         for name, value in adjusted.items():
             link.override(name, value)
         # The notice names each changed setting by its menu, and two settings may share a menu.
-        labels = {
-            **MENU_LABEL_BY_SETTING,
-            "LM": "warp tile",
-        }  # LM is the number of rows of lanes in a warp's tile
+        # LM is the number of rows of lanes in a warp's tile.
+        labels = {**MENU_LABEL_BY_SETTING, "LM": "warp tile"}
         changed_menus = dict.fromkeys(labels.get(name, name) for name in adjusted)
         link.notices.append(f"{choice.why_illegal()} Changed to suit: {', '.join(changed_menus)}.")
     return legal

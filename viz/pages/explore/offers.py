@@ -60,7 +60,7 @@ def tile_sharing_rivals(choice: Choice, device: Device) -> list[Choice]:
         return []
     unshared = choose("pipelined", choice.shape)  # the same main loop, with one block for each tile
     rivals = best_ways_to_share_tiles(choice, device)
-    if not rivals:
+    if not rivals:  # the choice has no thread tiles, or its tile sizes cannot be shared
         rivals = best_ways_to_share_tiles(unshared, device)
     if choice.catalog_entry.tile_sharing:
         rivals.append(unshared)

@@ -131,6 +131,7 @@ def _threads_needed(subject: Subject) -> str:
     device = subject.model.device
     if threads > device.threads_per_block:
         return f"{threads:,}, over its limit of {device.threads_per_block:,}"
+    # Against an SM's limit on threads, if the device has one, a partial warp counts as whole.
     if threads % LANES and device.threads_per_sm:
         return f"{threads:,}, as {words.plural(ceil_div(threads, LANES), 'whole warp')}"
     return f"{threads:,}"

@@ -37,6 +37,7 @@ class Subject:
         """What a block needs: counted from the kernel if there is one, and otherwise estimated."""
         if not self.kernel:
             return modelled_block(self.model, self.tile)
+        # A recording may say 0 registers, and the occupancy divides by their number.
         registers = max(self.timing.registers, 1) if self.timing else self.tile.registers
         return BlockResources(self.kernel.threads, self.kernel.shared_bytes, registers)
 

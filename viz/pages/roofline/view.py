@@ -37,7 +37,7 @@ def timings_of_device(device: Device, timings: Timings) -> Timings | None:
 def measured_kernels(model: Roofline, source: Timings | None) -> MeasuredKernels:
     """Returns the built-in kernels that have a measured time at the model's shape and precision.
 
-    Each kernel has its usual settings. Split-K and stream-K are left out.
+    Each kernel has its settings from the ladder. Split-K and stream-K are left out.
     """
     if not source:
         return {}
@@ -119,7 +119,7 @@ def _with_kernel_first(
 ) -> MeasuredKernels:
     """Returns `measured` with `first` at the front, where its label gets the best place.
 
-    If `measured` has the same kernel with its usual settings, that one becomes "NAME, default".
+    If `measured` has the same kernel with other settings, that one becomes "NAME, default".
     """
     reordered = {first.kernel: (first, first_status)}
     for name, (choice, status) in measured.items():

@@ -38,9 +38,8 @@ EXAMPLE_A = ((1, 2, 3, 4), (2, 0, 1, 3), (4, 1, 0, 2), (3, 2, 2, 1))
 EXAMPLE_B = ((5, 1, 0, 2), (6, 2, 3, 1), (7, 0, 1, 4), (8, 3, 2, 0))
 TIMED_K = 256  # the K at which the kernels are timed; whole rows still fit shared memory
 TIMED_TILE = 16  # the tile that `tiling_trio` gives the timed kernels
-SPLIT_K_KERNEL = (
-    "tiled_split"  # a fourth kernel, in which two blocks share the K steps of each tile
-)
+# A fourth kernel, in which two blocks share the K steps of each tile.
+SPLIT_K_KERNEL = "tiled_split"
 FLOAT32_BYTES = 4
 NO_VALUE = "–"
 
@@ -144,6 +143,8 @@ def _trace_example(choice: Choice, A: Numbers, B: Numbers, race: bool) -> Traced
     inputs = Inputs(np.array(A), np.array(B), np.zeros((choice.shape.M, choice.shape.N)))
     traced = trace(prepare(job), inputs, log=True, check=race)
     errors_only = replace(traced, findings=traced.errors)  # the animation shows no warnings
+    # Blocks that share a tile need its size, to keep their sums apart. A tile of 1 x 1 never
+    # hangs over C's edge, so for the other kernels the picture shows no overhang.
     tile = choice.block_tile if choice.catalog_entry.tile_sharing else (1, 1)
     # All the k values of a K step share a frame, and a last frame shows all of C.
     scene = scene_of(

@@ -45,6 +45,7 @@ from .cuda import crash_if_bad_pointer
 
 
 def _round(value: float) -> float:
+    """Rounds a half away from zero, as C does. Python's `round` goes to the even number."""
     return math.copysign(math.floor(abs(value) + 0.5), value)
 
 
@@ -91,7 +92,7 @@ def _mathematics(call: LibraryCall) -> Value:
 def _extreme(call: LibraryCall) -> Value | None:
     """`min` and `max`."""
     values = call.values()
-    if len(values) == 1 and isinstance(values[0], ValueList):
+    if len(values) == 1 and isinstance(values[0], ValueList):  # `std::min({a, b, c})`
         values = values[0].items
     numbers = [value for value in values if isinstance(value, Number)]
     if not numbers or len(numbers) < len(values):
@@ -197,7 +198,7 @@ def _parse_integer(call: LibraryCall) -> Value:
     if isinstance(string, BadPointer) and string.is_null:  # the command line has too few arguments
         raise EndRun(Ending.EXITED_WITH_ERROR)
     if isinstance(string, StringValue) and string.is_from_command_line:
-        return machine.define_input_integer(string.text, string.text, type)
+        return machine.define_input_integer(key=string.text, name=string.text, type=type)
     # Nine digits always fit in an `int`.
     if isinstance(string, StringValue) and string.text.isdecimal() and len(string.text) < 10:
         return Number(int(string.text), type)
@@ -209,6 +210,7 @@ def _scan(call: LibraryCall) -> Value:
     machine = call.machine
     # The pointers follow the format, which `fscanf` and `sscanf` take second.
     pointers = call.values()[1 if call.name.startswith("scanf") else 2 :]
+    # A bad pointer, such as an `argv[1]` that the command line lacks, cannot be read.
     if call.name == "sscanf" and isinstance(call[0], BadPointer):
         raise EndRun(Ending.EXITED_WITH_ERROR)
     for pointer in pointers:
@@ -236,7 +238,7 @@ def _assert(call: LibraryCall) -> Value:
 
 
 def _exit(call: LibraryCall) -> Value:
-    is_success = len(call) > 0 and known_truth(call[0]) is False
+    is_success = len(call) > 0 and known_truth(call[0]) is False  # a status of 0
     raise EndRun(Ending.FINISHED if is_success else Ending.EXITED_WITH_ERROR)
 
 

@@ -6,7 +6,7 @@ from ..tokens import CLOSING, OPENING, Token, paren_depth_change
 
 _LOOKAHEAD = 5  # how far past the last token the parser may peek
 _MAX_TEMPLATE_TOKENS = 200  # how far to look for the `>` that closes a `<`
-_END = Token("", 0, "end")
+_END = Token(text="", line=0, kind="end")
 
 
 class ParseError(Exception):
@@ -81,11 +81,11 @@ class TokenReader:
                 brackets += 1
             elif token.text in CLOSING:
                 brackets -= 1
-            if brackets < 0 or token.text in ("", ";", "{", "<<<"):
+            if brackets < 0 or token.text in (_END.text, ";", "{", "<<<"):
                 return None
             if brackets:
                 continue
-            if token.text in ("&&", "||", "?"):
+            if token.text in ("&&", "||", "?"):  # a condition, as in `a < b && c > d`
                 return None
             if token.text == "<":
                 angles += 1
@@ -103,16 +103,18 @@ class TokenReader:
     def skip_statement(self) -> None:
         """Moves past the next `;` or block, or up to the `}` that closes the enclosing block."""
         start = self.position
-        depth = 0
+        depth = 0  # of parentheses, inside which a `;` ends nothing, as in `for (;;)`
         while not self.is_at_end:
             if self.peek() == "{":
                 self.take_bracketed()
+                # The statement goes on after braces such as those of `int a[] = {1, 2};`.
                 if depth <= 0 and self.peek() not in (";", ",", ")"):
                     return
             elif self.peek() == "}" and self.position > start:
                 return
             else:
                 text = self.take().text
+                # A stray `}` at the start is taken, so that the parser always advances.
                 if text == "}" or (text == ";" and depth <= 0):
                     return
                 depth += paren_depth_change(text)
