@@ -62,7 +62,7 @@ def _unpacked(value: Expression) -> tuple[Expression, ...]:
 
 def _terms_of_sum(value: Expression) -> Iterator[Expression]:
     """Yields a, b and c for `a + b + c`, and any expression that is not a sum by itself."""
-    value = without_implicit_casts(value)  # without its implicit casts
+    value = without_implicit_casts(value)
     if isinstance(value, nodes.Call) and value.operation is ADD:
         for argument in value.arguments:
             yield from _terms_of_sum(argument)

@@ -40,13 +40,13 @@ def cover_when_enlarged(kernel: Kernel, setup: Setup, axes: Mapping[str, str], s
         )
         with suppress(Refusal):
             return cover_of(kernel.tree_cache.launch((enlarged,)), steps)
-    return Cover(setup.block.y, setup.block.x)
+    return Cover(rows=setup.block.y, columns=setup.block.x)  # the guess: one cell for each thread
 
 
 def _enlarged(
     values: Mapping[str, Value], axes: Mapping[str, str], old: Shape, new: Shape
 ) -> dict[str, Value]:
-    """Gives the new shape's value to each number that is a side of the old one, or its cells."""
+    """Enlarges each value named in `axes` that equals a side of the `old` shape, or its M × N."""
     enlarged = dict(values)
     for name, value in values.items():
         if name in axes and value in old:

@@ -201,14 +201,21 @@ class Padding:
         row_bytes = columns * self._element_bytes(role)
         for position, step in enumerate(steps):
             if isinstance(step, Rectangle):
-                yield position - 1, step
+                yield position - 1, step  # a Rectangle is recorded just after its Copy or Write
             elif is_flat_copy(steps, position, rows * row_bytes):
                 assert isinstance(step, Copy) and step.bytes
                 assert isinstance(step.source, Pointer) and isinstance(step.target, Pointer)
                 height = Scalar(rows, step.bytes.definitions)
                 width = Scalar(row_bytes, step.bytes.definitions)
                 flat = Rectangle(
-                    step.line, step.target, step.source, height, width, width, width, in_bytes=True
+                    step.line,
+                    step.target,
+                    step.source,
+                    rows=height,
+                    row_length=width,
+                    target_pitch=width,
+                    source_pitch=width,
+                    in_bytes=True,
                 )
                 if not _keeps_layout(step):  # or else neither of its buffers is padded
                     yield position, flat
@@ -230,7 +237,7 @@ class Padding:
     def _wrong_pitch(self, rectangle: Rectangle, role: str) -> WrongPitch | None:
         """Checks the pitches of a rectangle that has the sides of the unpadded matrix."""
         rows, columns = self._checks.shape.of(role)
-        if rows == 1:
+        if rows == 1:  # a copy of one row never steps by its pitch
             return None
         unit = self._unit(rectangle, role)
         unit_name = "bytes" if rectangle.in_bytes else "elements"
@@ -238,6 +245,7 @@ class Padding:
             (rectangle.target, int(rectangle.target_pitch.value)),
             (rectangle.source, int(rectangle.source_pitch.value)),
         ]
+        # A and B are copied into their padded matrices, and C is taken out of its own.
         (padded, pitch), (unpadded, unpadded_pitch) = reversed(ends) if role == "C" else ends
         assert padded
         needed_pitch = self.padded_shape.of(role)[1] * unit

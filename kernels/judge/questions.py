@@ -34,21 +34,21 @@ def _question_about(program: Program, alternative: Alternative) -> Question:
 
     If the text leaves the choice open, a second answer keeps the operands as they were inferred.
     """
-    usual = program.experiment.operands.by_parameter
+    inferred = program.experiment.operands.by_parameter
     changed = {
         name: operand
         for name, operand in alternative.operands.by_parameter.items()
-        if operand != usual[name]
+        if operand != inferred[name]
     }
     as_alternative = tuple((name, str(operand)) for name, operand in changed.items())
-    as_usual = tuple((name, str(usual[name])) for name in changed)
+    as_inferred = tuple((name, str(inferred[name])) for name in changed)
     name, operand = next(iter(changed.items()))
     if len(changed) == 2:  # A and B are exchanged
         left, right = map(alternative.operands.parameter, "AB")
         text = f"Is the product `{left}` @ `{right}`, or `{right}` @ `{left}`?"
         answers = [
             Answer(f"{left} @ {right}", as_alternative),
-            Answer(f"{right} @ {left}", as_usual),
+            Answer(f"{right} @ {left}", as_inferred),
         ]
     else:
         role = operand.role
@@ -56,7 +56,7 @@ def _question_about(program: Program, alternative: Alternative) -> Question:
         if not operand.is_transposed:
             labels.reverse()
         text = f"Does `{name}` hold {role} transposed, or as it is?"
-        answers = [Answer(labels[0], as_alternative), Answer(labels[1], as_usual)]
+        answers = [Answer(labels[0], as_alternative), Answer(labels[1], as_inferred)]
     if alternative.is_open:
         return Question(text, tuple(answers))
     return Question(f"It would be right if {answers[0].label}.", (answers[0],))

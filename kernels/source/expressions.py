@@ -227,7 +227,7 @@ class ExpressionLowering:
         if constant_position is not None:
             return Item(group.line, item_types[constant_position], group, position)
         if len(set(item_types)) > 1:
-            # Numba accepts a variable that holds a literal, which is not followed here.
+            # Not WontCompile: Numba accepts an index that is a variable holding a literal.
             raise Refusal("A tuple of several types needs a constant index.")
         return Item(group.line, item_types[0], group, position)
 

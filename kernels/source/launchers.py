@@ -206,7 +206,7 @@ def _read_neighbour(path: Path) -> _Neighbour | None:
         return None
 
 
-@lru_cache(maxsize=2 * MAX_FILES_PER_FOLDER)  # every file of a class has the same neighbours
+@lru_cache(maxsize=2 * MAX_FILES_PER_FOLDER)  # the files of one folder share their neighbours
 def _scanned(path: Path, data: bytes) -> _Neighbour | None:
     text = code_in_file(path.name, data)
     headers = headers_of(path, text)

@@ -133,6 +133,7 @@ class Checks:
             case NegativeIndex():
                 self._report_negative_index(event)
             case OutOfBounds():
+                # This counts as a store, so the review does not say that no store was reached.
                 if event.buffer.role == "C":
                     self.last_store = StoreToC(event.line, moment)
                 self._report_out_of_bounds(event)

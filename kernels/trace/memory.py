@@ -42,9 +42,8 @@ class View:
     def reshaped(self, shape: tuple[Value, ...]) -> "View":
         if not all(type(length) is int and length > 0 for length in (*shape, *self.shape)):
             raise Refusal("`.reshape` is supported on an array, with sizes that all threads share.")
-        if self.strides != _row_major_strides(self.shape) or math.prod(shape) != math.prod(
-            self.shape
-        ):
+        is_contiguous = self.strides == _row_major_strides(self.shape)
+        if not is_contiguous or math.prod(shape) != math.prod(self.shape):
             raise Refusal(f"An array of shape {self.shape} cannot be reshaped to {shape} here.")
         return View(self.buffer, self.offset, shape, _row_major_strides(shape))
 
@@ -66,7 +65,7 @@ def partial_view(buffer: Buffer, offset: int, shape: tuple[int, ...]) -> View:
         [length] = shape
         shape = (max(0, min(length, buffer.size - offset)),)
     last_offset = offset + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
-    if all(shape) and (offset < 0 or last_offset >= buffer.size):
+    if all(shape) and (offset < 0 or last_offset >= buffer.size):  # an empty view may lie anywhere
         raise Refusal(f"The part of `{buffer.name}` that the kernel is given lies outside it.")
     return View(buffer, offset, shape, strides)
 

@@ -42,11 +42,10 @@ class ExplainedKernel:
     """A kernel's real time, if it has one, with the model's time and the model's reason."""
 
     time: KernelTime
-    explanation: Explanation | None  # None for a kernel whose result is wrong
+    explanation: Explanation | None  # None if it is wrong, or is a user's that the GPU refused
     choice: Choice | None = None  # None for a user's kernel
-    faster_offers: list[Offer] | None = (
-        None  # faster rivals; only for a built-in kernel that was named
-    )
+    # Faster choices to try. None unless the user named a built-in kernel and its result is right.
+    faster_offers: list[Offer] | None = None
     # The next three fields are only for a user's kernel that is right.
     text: str = ""  # its source
     speedups: list[Speedup] | None = None  # edits of `text` that make it faster

@@ -43,7 +43,7 @@ def _check_can_listen(host: str, port: int | None) -> None:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         socket.create_server((host, port or 0), family=family).close()
-    except (OSError, TypeError, UnicodeError) as error:
+    except (OSError, TypeError, UnicodeError) as error:  # the last two: a malformed host name
         raise Refusal(f"Cannot listen on {host}, port {port or DEFAULT_PORT}: {error}.") from None
 
 

@@ -47,8 +47,8 @@ def _frame_names(slide: Slide) -> list[str]:
 
 def _timeline_labels(slide: Slide) -> list[str]:
     """Returns the label of each frame of the slide's animation, or [] if it has no animation."""
-    # A variant is the slide under one mapping of threads to the cells of C. The first has the
-    # usual mapping, and the last has a thread's row and column swapped.
+    # A variant is the slide under one mapping of threads to the cells of C. If there are two,
+    # the second has a thread's row and column swapped.
     if slide.variants:
         variant = slide.variants[-1] if slide.swap else slide.variants[0]
         if variant.scene:  # an animated trace

@@ -70,7 +70,7 @@ def times_slide(kernels: list[ExplainedKernel], source: TimeSource) -> Slide:
     """Returns the first kernel's time. A built-in kernel also gets its waves and faster choices."""
     first = kernels[0]
     name, shape, note = first.time.kernel, first.time.shape, first.time.status.note
-    if not first.explanation:  # a kernel with a wrong result is not modelled
+    if not first.explanation:  # its result is wrong, or the GPU refused to time it
         return Slide(f"{name} at {shape}", notice=Card("No time", note=note))
     timings = timings_able_to_run(
         _JustMeasured(source) if isinstance(source, Gpu) else source, first.choice

@@ -68,9 +68,7 @@ class Link:
         self.is_first_visit = not kept and not any(changes)  # no kept state, and no query
         self.values: Params = {}  # the settings in use, as a URL writes them
         self.rejected: Params = {}  # the invalid text that was given for a setting
-        self.earlier_values: dict[
-            str, ReplacedValue
-        ] = {}  # for each setting that this request changed
+        self.earlier_values: dict[str, ReplacedValue] = {}  # for each setting just changed
         self.notices: list[str] = []
 
         for change in changes:

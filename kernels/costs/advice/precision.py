@@ -33,6 +33,7 @@ from .text import Candidate, Changes, KernelText, SpeedupKind
 # or from float64. GPUs that are not listed are not built for float64.
 _FLOAT64_RATES = {(6, 0): (32, 16), (7, 0): (32, 16), (8, 0): (32, 16), (9, 0): (64, 16)}
 _SLOW_FLOAT64_RATES = (2, 2)
+# A floating-point literal with no suffix: `1.`, `.5` or `1e-3`, but not `0.5f`.
 _LITERAL = r"(?<![\w.])(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?![\w.])"
 
 
@@ -56,8 +57,9 @@ def _in_numba(text: KernelText) -> Changes:
             changes[use.span()] = f"{float32}({use[0]})"
     # A sum that starts as the integer 0 is an int64, and that plus a float32 is a float64.
     for use in text.in_kernel(r"(?m)^ *(\w+) *= *(0)$"):
-        if text.in_kernel(rf"\b{use[1]} *(?:\+=|= *{use[1]} *\+).*\[.*\*"):
+        if text.in_kernel(rf"\b{use[1]} *(?:\+=|= *{use[1]} *\+).*\[.*\*"):  # `s += A[i] * ...`
             changes[use.span(2)] = f"{float32}(0)"
+    # A name for float64, such as `np.float64` or `double`, or a call of `float`.
     for use in text.in_kernel(r"(?<![\w.])(?:\w+\.)*(?:float64\b|double\b|float(?=\())"):
         changes[use.span()] = float32
     return changes | importing if changes else {}
@@ -78,7 +80,8 @@ class _Float64Counter(Sampler):
     """Counts a warp's float64 operations and conversions, in a sample of one block."""
 
     def __init__(self, launch: Launch) -> None:
-        threads = Threads(launch.block, launch.grid, np.zeros(1, np.int64))
+        first_block = np.zeros(1, np.int64)
+        threads = Threads(launch.block, launch.grid, blocks=first_block)
         super().__init__(Machine(launch, threads, lambda event: None), budget=Budget(SAMPLE_STEPS))
         self._evaluators[nodes.Cast] = self._cast
         self.flops = 0.0

@@ -143,7 +143,8 @@ class _Search:
             yield tiles.against_bank_conflicts(text)
         yield tiles.without_padding(text)
         yield sums.sums_in_registers(text)
-        if self._gains_enough(explain(work, self.device).time.ms):  # which ignores float64
+        ms_without_float64 = explain(work, self.device).time.ms  # `self.ms` includes that cost
+        if self._gains_enough(ms_without_float64):
             yield precision.in_float32(text)
 
     def _promising(self) -> Iterator[_Promising]:
@@ -189,6 +190,7 @@ class _Search:
         return Speedup(candidate.kind, edits, self.ms, ms, candidate.arrays, removes)
 
     def _is_no_worse(self, outcome: Outcome) -> bool:
+        """Accepts an edited text's pass, or its partial pass if the original's is partial too."""
         if outcome is not Outcome.PARTIAL:
             return outcome is Outcome.PASS
         if not self._verdict:

@@ -1,6 +1,7 @@
 """C's rules for numbers: conversions, 32-bit wrap-around and division that truncates.
 
-Each function returns None where C gives no result that can be relied on.
+Each function returns None where C gives no result that can be relied on, and for any floating-point
+value beyond the range of a `float`, even a `double`.
 
 A `Number` has a value and a C type. It also carries the integer definitions that it was computed
 from, and whether it depends on a loop's counter. A result inherits both from its operands.
@@ -40,7 +41,7 @@ def fit_to_type(value: int | float, type: Type) -> int | float | None:
     if type.kind == "bool":
         return int(value != 0)
     if type.kind == "float":
-        if not abs(value) <= _LARGEST_FLOAT:
+        if not abs(value) <= _LARGEST_FLOAT:  # written so that NaN fails too
             return None
         if type.bytes == 8:
             return float(value)
@@ -50,7 +51,7 @@ def fit_to_type(value: int | float, type: Type) -> int | float | None:
     lowest = -value_count // 2 if type.kind == "int" else 0
     if isinstance(value, float):
         if not math.isfinite(value) or not lowest <= int(value) < lowest + value_count:
-            return None
+            return None  # a float that is out of range does not wrap round; it is undefined
         return int(value)
     return (value - lowest) % value_count + lowest
 

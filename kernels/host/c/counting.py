@@ -48,7 +48,7 @@ def variable_updates(
         yield from variable_updates(increment.right)
     elif isinstance(increment, nodes.Assignment) and isinstance(increment.target, nodes.Name):
         name, value = increment.target.name, increment.value
-        if increment.operator:
+        if increment.operator:  # `i += 4`, as opposed to `i = i + 4` below
             yield name, increment.operator, value
         elif isinstance(value, nodes.Binary) and getattr(value.left, "name", "") == name:
             yield name, value.operator, value.right

@@ -28,14 +28,14 @@ def declare(machine: Machine, declarator: nodes.Declarator, is_static: bool = Fa
     written_type = declarator.type
     initialiser = machine.evaluate_place(declarator.initialiser) if declarator.initialiser else None
     if written_type.is_reference and isinstance(initialiser, Variable | Element):
-        return initialiser
+        return initialiser  # a reference is another name for that place
     initial = None if initialiser is None else load(machine, initialiser)
     type = resolve_type(machine, written_type)
     if written_type.name in ("auto", "decltype"):
         type = type_of(initial)._replace(is_const=type.is_const) if initial else UNKNOWN_TYPE
     variable = new_variable(machine, declarator.name, type)
     function = machine.frame.function
-    # A counter, such as `int i = 0` with `i++` later, is not a size and so makes no definition .
+    # A counter, such as `int i = 0` with `i++` later, is not a size and so makes no definition.
     is_counter = function is not None and declarator.name in function.incremented_names
     if is_counter and isinstance(initial, Number) and not initial.definitions:
         variable.definition_key = ""
@@ -47,7 +47,7 @@ def declare(machine: Machine, declarator: nodes.Declarator, is_static: bool = Fa
         elif type.is_number:
             variable.value = convert(machine, ZERO, type)
     if initial is None and "extern" in written_type.specifiers:
-        return variable
+        return variable  # it is defined elsewhere, so nothing is allocated or stored here
     space = Memory.HOST
     if "__managed__" in written_type.specifiers:
         space = Memory.HOST_OR_DEVICE

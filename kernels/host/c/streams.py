@@ -17,7 +17,10 @@ def new_stream(machine: Machine, variable_name: str) -> Value:
 
 
 def stream_name(machine: Machine, value: Value) -> str:
-    """Returns the name that a recorded launch, copy or wait gives to its stream argument."""
+    """Returns the name that a recorded launch, copy or wait gives to its stream argument.
+
+    Code that may not be reached is taken to use the default stream, whatever its argument is.
+    """
     is_stream = isinstance(value, UnknownValue) and value.origin_text.startswith(_PREFIX)
     if isinstance(value, UnknownValue) and is_stream and machine.is_surely_reached:
         return value.origin_text

@@ -17,8 +17,8 @@ class LoopSummary:
 
     reads: dict[Buffer, Read] = field(default_factory=dict)
     writes: dict[Buffer, Write] = field(default_factory=dict)
-    # A trip may leave the loop or skip its stores, so the writes of the first and last trips do not
-    # show which bytes the other trips write.
+    # Whether a trip may leave the loop or skip its stores. If so, the writes of the first and last
+    # trips do not show which bytes the other trips write.
     may_skip_stores: bool = False
 
     def add_read(self, read: Read) -> None:

@@ -93,7 +93,7 @@ def _fill(call: Call, array: Array, fill_value: Value) -> Array:
         record_write(call.recorder, array, [Scalar(0)])
     elif kind == "full":
         record_write(call.recorder, array, [fill_value])
-    elif kind not in ("empty", "ndarray", *_NUMBA_ALLOCATORS):
+    elif kind not in ("empty", "ndarray", *_NUMBA_ALLOCATORS):  # `ones`, `rand`, `load` and so on
         record_write(call.recorder, array)
         call.recorder.made_up_data_buffers.add(array.buffer)
     return array
@@ -109,7 +109,7 @@ def _of_shape(call: Call) -> Value:
         dtype_name = dtype_name_of_numbers([fill_value], call.library)
         dtype_position = 2
     if call.library == "torch":
-        if call.name != "full":
+        if call.name != "full":  # the sides may be separate arguments: `torch.zeros(m, n)`
             shape = call.arguments or shape
         dtype, order = call.keyword_argument("dtype"), None
     else:
@@ -146,7 +146,7 @@ def _like(call: Call) -> Value:
 def new_tensor(call: Call) -> Value:
     """Models PyTorch's `tensor.new_zeros(sides)` and similar functions."""
     prototype, *shape = call.arguments
-    if call.name == "new_full":
+    if call.name == "new_full":  # `new_full(sides, fill_value)`
         shape = shape[:1]
     sides = sides_if_known(sides_from(call.recorder, shape or [call.keyword_argument("size")]))
     dtype_name = dtype_name_of(call.keyword_argument("dtype"), prototype.dtype_name)
@@ -155,6 +155,7 @@ def new_tensor(call: Call) -> Value:
 
 
 def _identity(call: Call) -> Value:
+    """Models `eye(rows, columns, k, dtype)` and `identity(n, dtype)`."""
     rows = call.argument(0, "N", "n")
     columns = call.argument(1, "M", "m") if call.name == "eye" else None
     dtype = call.argument(3 if call.name == "eye" else 1, "dtype")
@@ -218,9 +219,8 @@ def _from_file(call: Call) -> Value:
     """Models `np.load`, `loadtxt` and `genfromtxt`, as a matrix whose sides the judge chooses."""
     call.recorder.inputs_read += 1
     name = f"file {call.recorder.inputs_read}"
-    dtype_name = dtype_name_of(
-        call.keyword_argument("dtype"), "" if call.name == "load" else "float64"
-    )
+    default_dtype = "" if call.name == "load" else "float64"  # a .npy file has its own type
+    dtype_name = dtype_name_of(call.keyword_argument("dtype"), default_dtype)
     return _fill(
         call,
         _new_array(call, sides_from_outside(call.recorder, key=name, name=name), dtype_name),

@@ -84,6 +84,7 @@ def host_line_candidates(
     """Yields the edits of one line. Without the host's `history`, no variables are known."""
     if is_function_header(code, line):
         return
+    # `line_edits` expects one other group, the buffers, even if it is empty.
     names = (
         host_names(history, code, line, kernel_lines) if history else NameGroups(other_groups=[[]])
     )

@@ -19,6 +19,10 @@ from .edit import (
 from .memory_calls import MEMORY_CALL, argument_spans, byte_count_position
 from .names import NameGroups
 
+# A literal grid is recomputed from each of this many blocks, and each pair of this many sizes.
+_MAX_BLOCKS_TRIED = 3
+_MAX_SIZES_TRIED = 4
+
 _DISCARDED_COPY = re.compile(r"\s*\w+\.copy_to_host\(\)$")  # a line of only `d_C.copy_to_host()`
 _DEVICE_ARRAY = re.compile(r"cuda\.device_array(?P<suffix>_like)?\(")
 _SIZEOF = re.compile(r"sizeof\s*\((?P<type>[^()]*)\)")
@@ -55,9 +59,9 @@ def _computed_grids(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
         # The block is another pair of literals, on this line or elsewhere, or else a named size.
         blocks = [pair.groups() for pair in _LITERAL_PAIR.finditer(code.text)]
         blocks += [(name, name) for name in names.sizes if is_named_like_a_tile(name)]
-        sizes = [name for name in names.sizes if not is_named_like_a_tile(name)][:4]
-        for block in list(dict.fromkeys(blocks))[:3]:
-            for pair in itertools.product(sizes, repeat=2):
+        sizes = [name for name in names.sizes if not is_named_like_a_tile(name)]
+        for block in list(dict.fromkeys(blocks))[:_MAX_BLOCKS_TRIED]:
+            for pair in itertools.product(sizes[:_MAX_SIZES_TRIED], repeat=2):
                 sides = [
                     f"({size} + {side} - 1) {divide} {side}"
                     for size, side in zip(pair, block, strict=True)
@@ -79,7 +83,7 @@ def _zeroed_arrays(code: Code, line: int) -> Iterator[Edit]:
 def _added_copy_targets(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
     """Gives an array to fill to a `copy_to_host()` whose result is thrown away."""
     if call := _DISCARDED_COPY.match(code.line(line)):
-        buffers = names.other_groups[0]  # host code has no other group besides its sizes
+        buffers = names.other_groups[0]  # in host code, the only such group is the buffers
         for buffer in buffers:
             yield insertion(code, line, call.end() - 1, buffer, Cost.COMMON)
 

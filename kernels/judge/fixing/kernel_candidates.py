@@ -37,6 +37,7 @@ def kernel_candidates(
     for function in (kernel.draft_tree.kernel, *kernel.draft_tree.device_functions.values()):
         names = kernel_names(kernel, function, code)
         tiles = [name for name in kernel.constants if name in kernel.tile_size_names]
+        # The ways in which the kernel might write K.
         depths = [name for name in names.sizes if name not in tiles]
         if not kernel.has_flat_arrays:
             depths.append(f"{program.reading.operands.parameter('A')}.shape[1]")

@@ -98,6 +98,7 @@ class Previews:
             places = [
                 place for place, node in self._by_line[first_line] if _is_written_as(node, old)
             ]
+            # If the counts differ, the edited token may have no node, as when it was folded away.
             if not change or len(places) != _occurrences(text, old):
                 return None
             options.append([(place, change) for place in places])

@@ -148,7 +148,7 @@ def other_operators(code: Code, line: int) -> Iterator[Edit]:
             continue  # only a product or an array's element is likely to be meant for `+=`
         cost = Cost.COMMON if old in _OFTEN_MISTAKEN_OPERATORS else Cost.UNCOMMON
         for rank, new in enumerate(_INTENDED_OPERATORS.get(old, [])):
-            if new != "//" or code.is_python:
+            if new != "//" or code.is_python:  # in C it would start a comment
                 yield replacement(code, line, match.span(), new, cost + rank, old_token=old)
     # Both halves of a guard are often off by one in the same way.
     for old, new in (("<=", "<"), (">", ">=")):
@@ -166,7 +166,7 @@ def other_numbers(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
     for literal in literals:
         number, before = int(literal["whole"]), text[: literal.start()]
         if _ENDS_BEFORE_AXIS.search(before):
-            continue
+            continue  # it numbers or counts axes, and is not a size
         if number == 1 and before.rstrip().endswith(("+", "-")):
             continue  # removing `+ 1` is neater than turning it into `+ 0`
         costs = _intended_numbers(number, names.sizes, is_integer=not literal["fraction"])

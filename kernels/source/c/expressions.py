@@ -158,7 +158,7 @@ class ExpressionLowering(StorageLowering):
         items = initialiser.unwrapped.parts if initialiser else []
         if c_type.is_int4:
             return self.int4_of_zeros(items, c_type)
-        if items and (c_type.is_number or c_type.kind == "pointer"):
+        if items and (c_type.is_number or c_type.kind == "pointer"):  # as in `int n = {4}`
             return self.initial_value(items[0], c_type)
         if c_type.is_number:
             return typed_constant(0, c_type, self.line)
@@ -261,7 +261,7 @@ class ExpressionLowering(StorageLowering):
             result = fold("negate" if operator == "-" else "invert", value)
             # The tree's integers have 64 bits, so the result is wrapped round to its C type.
             return result if node.type.kind == "float" else wrapped(result, node.type)
-        return value
+        return value  # unary `+`
 
     def _increment_or_decrement(self, node: Syntax, *, is_used: bool) -> Value:
         c_type = node.type
@@ -382,7 +382,7 @@ class ExpressionLowering(StorageLowering):
             true_value = lower_true()
         with self.new_block() as false_block:
             false_value = lower_false()
-        result = None
+        result = None  # stays None if the sides are void
         if true_value is not None and false_value is not None:
             # Two values have the same `layout` if one set of variables can hold either.
             if layout(true_value) != layout(false_value):

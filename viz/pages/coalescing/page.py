@@ -24,7 +24,7 @@ def page() -> None:
         usual, swapped = swap_pair(kernel, tile, size)
         widgets.measure_again(timings, [usual.job(), swapped.job()])
     # The arguments are the kind of widget, the setting's name, a label and the options. A `folded`
-    # control goes under the toolbar's More button.
+    # control goes under the toolbar's More button. A text field's one option is its placeholder.
     controls = [
         link.control(
             "buttons",

@@ -36,6 +36,7 @@ LABELLED_MODELLED_POINTS = 2
 # The radii, in pixels, that labels keep clear around a point and around a chosen point's ring.
 _POINT_RADIUS = 6
 _RING_RADIUS = 12
+_LEAST_RIGHT_EDGE = 400  # FLOP per byte; the x axis always reaches this far
 
 
 class Point(NamedTuple):
@@ -125,7 +126,7 @@ def _bounds_around(peak: float, bandwidth: float, points: list[Point], measured:
     ridge = peak / bandwidth
     # The factors are margins. The right one is the widest, as labels prefer to go on that side.
     left = min(ridge / 4, *(point.intensity / 2 for point in points))
-    right = max(ridge * 6, 400, *(point.intensity * 5 for point in points))
+    right = max(ridge * 6, _LEAST_RIGHT_EDGE, *(point.intensity * 5 for point in points))
     bottom = min([left * bandwidth, *(point.tflops / 2 for point in measured)])
     top = max([peak, *(point.tflops for point in measured)])
     # On a logarithmic axis this adds a fifth of the height, which is room for two lines of labels.

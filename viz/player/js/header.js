@@ -137,7 +137,7 @@ export class Header {
   show({ title, subject, variants }, swap) {
     setText(this.subject, subject);
     setText(this.title, title);
-    // A slide has a variant for each mapping: the usual one, and then perhaps the swapped one.
+    // A slide has a variant for each mapping: the unswapped one, and then perhaps the swapped one.
     const labels = variants.length > 1 ? variants.map((variant) => variant.label) : [];
     const haveLabelsChanged = this.swapSlot.textContent !== labels.join("");
     if (haveLabelsChanged) {

@@ -58,12 +58,12 @@ def _allocate_into(call: LibraryCall, space: Memory, size: Number | None) -> Buf
     """Allocates a buffer, and stores its address where the first argument points."""
     machine, destination = call.machine, call[0]
     memory.fail_if_undeclared(destination)
-    if isinstance(destination, BadPointer):
+    if isinstance(destination, BadPointer):  # `cudaMalloc(d_A, n)`, with no `&`
         name = destination.name
         reason = (
             f"`{call.name}` needs the address of the pointer, `&{name}`, and is given `{name}`."
         )
-        if destination.pointee.is_number:
+        if destination.pointee.is_number:  # a `float *` that is not cast to `void **`
             raise EndRun(Ending.WONT_COMPILE, reason)
         machine.crash_if_reached(reason)
     address = memory.allocate(machine, space, size, VOID)
@@ -185,9 +185,9 @@ def _memcpy_2d(call: LibraryCall) -> Value:
 def _copy_with_gaps(call: LibraryCall, target: Value, source: Value) -> None:
     """Records a copy that is not contiguous, as a read and a write of an unknown extent."""
     machine = call.machine
+    row_bytes = memory.as_byte_count(call[4])  # the `width` of `cudaMemcpy2D`
     for end in (target, source):
-        # The argument that is a row's bytes.
-        crash_if_bad_pointer(call, end, memory.as_byte_count(call[4]))
+        crash_if_bad_pointer(call, end, row_bytes)
     sources: tuple[Buffer, ...] = ()
     if isinstance(source, Address):
         memory.record_read(machine, source, is_direct_cpu_access=False)
@@ -210,11 +210,12 @@ def _memcpy_symbol(call: LibraryCall) -> Value:
     machine, source = call.machine, call[1]
     symbol = call.unloaded_arguments[0] if call.unloaded_arguments else None
     if isinstance(symbol, Variable) and isinstance(source, VariableAddress):
+        # One variable's value, as in `cudaMemcpyToSymbol(d_n, &n, sizeof(int))`.
         assign(machine, symbol, source.variable.value)
     else:
         has_offset = len(call) > 3 and call[3] != Number(0)
         ends = [call[0], source]
-        if has_offset:
+        if has_offset:  # it is not followed, so the copy starts at an unknown place
             ends = [end._replace(offset=None) if isinstance(end, Address) else end for end in ends]
         memory.record_copy(machine, ends[0], ends[1], memory.as_byte_count(call[2]))
     return _SUCCESS
@@ -230,7 +231,7 @@ def _mapped_pointer(call: LibraryCall) -> Value:
     """`cudaHostGetDevicePointer(&pointer, host)`, after which the GPU may use the host's buffer."""
     if isinstance(host := call[1], Address):
         host.buffer.memory = Memory.HOST_OR_DEVICE
-    return _symbol_address(call)
+    return _symbol_address(call)  # which also stores its second argument through its first
 
 
 def _memset(call: LibraryCall) -> Value:
@@ -271,6 +272,7 @@ def _create_stream(call: LibraryCall) -> Value | None:
 
 
 def _set_attribute(call: LibraryCall) -> Value:
+    """`cudaFuncSetAttribute`, of which only the limit on dynamic shared memory is followed."""
     kernel, attribute, limit = call[0], call[1], call[2]
     is_limit = isinstance(attribute, UnknownValue) and attribute.origin_text.endswith(
         "DynamicSharedMemorySize"
