@@ -40,7 +40,11 @@ class Code:
         return line[: len(line) - len(line.lstrip())]
 
     def statement_lines(self, number: int) -> range:
-        """Returns the lines from this one to the one that closes the brackets opened on it."""
+        """Returns the lines of the statement that starts on this one.
+
+        It goes on while a bracket is open, or a line ends in a mark such as `,` or `+`. If it never
+        ends, only its first line is returned.
+        """
         depth = 0
         for last in range(number, len(self._lines) + 1):
             line = self.line(last)

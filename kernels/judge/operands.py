@@ -30,10 +30,12 @@ _FIRST_AND_SECOND = [
     ("first", "second"),
     ("m", "n"),  # as in the textbook's P = M * N
 ]
+# Matches an array's name that says it is transposed, such as `b_t` or `B_col_major`.
 _TRANSPOSED_NAME = re.compile(
     r"(?i:transp|_t$|_tr$|^t_|_trans|col_?major|_col$)"
     r"|(^|_)[aAbBcCwW][tT](_|$)|^[dh][ABW][tT]$"  # as in `Bt`, `d_Bt` and `dBt`
 )
+# Matches a kernel's name that hints at a transposed input, such as `gemm_nt` or `matmul_abt`.
 _TRANSPOSING_KERNEL = re.compile(r"(?i:transp)|_[tT]$|_(nt|tn|abt|atb|bt|at)$|col_?major")
 
 
@@ -93,6 +95,8 @@ def output_of(kernel: Kernel) -> str:
     for name in kernel.array_ranks:
         if name in stated and stated[name].role == "C":
             return name
+    # Of the arrays whose role the user has not stated, C is the only one that is stored to, or
+    # else the last. If several are stored to and the last is not among them, the user must say.
     free = [name for name in kernel.array_ranks if name not in stated] or list(kernel.array_ranks)
     stored = [name for name in kernel.stored_arrays if name in free]
     if len(stored) == 1:
@@ -134,6 +138,7 @@ def _in_order(inputs: list[str], call: Call, history: History) -> tuple[list[str
     def origins(order: list[str]) -> list[object]:
         return [call.contents[name].origin_buffer for name in order]
 
+    # The best evidence is the host's own product, such as `a @ b`.
     for _, left, right in history.host_products:
         for order in orders:
             if origins(order) == [left.origin_buffer, right.origin_buffer]:
@@ -192,7 +197,7 @@ def _evidence_of_transpose(name: str, call: Call, history: History) -> Evidence 
                 return Evidence.HOST if is_turned != _is_turned(pointer, factor) else None
     if is_turned and not contents.origin_buffer.name:
         return None  # as in `B = rand(N, K).T`, which only makes a column-major B
-    if is_turned:
+    if is_turned:  # as in `Bt.T`, a transpose of an array that is named as one gives B itself
         return None if _TRANSPOSED_NAME.search(contents.origin_buffer.name) else Evidence.HOST
     if any(_TRANSPOSED_NAME.search(buffer.name) for buffer in contents.buffer_chain):
         return Evidence.NAME if contents.origin_buffer.name == name else Evidence.HOST
@@ -215,6 +220,7 @@ def column_major(kernel: Kernel, operands: Operands, code: str) -> Operands | No
         for name, operand in operands.by_parameter.items()
     )
     is_crossed = _are_first_and_second(B, A)  # the kernel's `B` is given the host's A
+    # As in `C[row * N + col]`.
     stores_by_rows = re.search(rf"(?i)\b{C}\s*\[\s*\(?\s*\w*row\w*\s*\)?\s*\*", code)
     if not kernel.has_flat_arrays or has_layout or is_crossed or stores_by_rows:
         return None

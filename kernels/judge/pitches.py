@@ -44,13 +44,14 @@ def pitch_faults(dense: History, aligned: History) -> Iterator[Finding]:
     """Yields a fault for each matrix that a copy lays out with another pitch than the kernel."""
     if not dense.results or len(dense.results) != len(aligned.results):
         return
+    # In each run, the first launch that went into the last result.
     dense_call, call = dense.results[-1].calls[0], aligned.results[-1].calls[0]
     changes = _changed_numbers(dense_call.launch, call.launch)
     if changes is None:
         return
     for name, pointer in call.pointers.items():
         buffer = pointer.buffer
-        row_bytes = dense_call.pointers[name].buffer.pitch
+        row_bytes = dense_call.pointers[name].buffer.pitch  # 0 unless from `cudaMallocPitch`
         if buffer.pitch == row_bytes or _is_used_by_another_kernel(aligned, call.launch, buffer):
             continue
         is_passed = any((row_bytes / unit, buffer.pitch / unit) in changes for unit in _UNITS)
@@ -76,7 +77,7 @@ def _changed_numbers(dense: KernelLaunch, aligned: KernelLaunch) -> set[tuple[fl
         if isinstance(value, Scalar) and isinstance(dense_value, Scalar):
             if value.value != dense_value.value:
                 changes.add((dense_value.value, value.value))
-        elif not isinstance(value, Pointer | str):
+        elif not isinstance(value, Pointer | str):  # a `str` is a template's type argument
             return None
     return changes
 
@@ -95,7 +96,7 @@ def _pitches_of_copies(
 ) -> Iterator[tuple[int, int]]:
     """Yields the line of each copy of the whole matrix in a buffer, and the pitch that it uses."""
     rows = int(buffer.bytes.value) // buffer.pitch if buffer.bytes else 0
-    if rows < 2:
+    if rows < 2:  # the pitch of a single row does not matter
         return
     for position, step in enumerate(steps):
         if is_flat_copy(steps, position, rows * row_bytes):

@@ -105,7 +105,7 @@ class Streams:
 
     def _launch(self, step: KernelLaunch, output: str | None) -> None:
         self._enqueue_on(step.stream)
-        if output is None:
+        if output is None:  # another kernel than the one that is judged
             return
         pointers = {
             name: value for name, value in step.arguments.items() if isinstance(value, Pointer)
@@ -125,14 +125,16 @@ class Streams:
 
     def _copy(self, step: Copy) -> None:
         source, target = step.source, step.target
+        # A copy with an unknown end cannot be followed, so it is taken to wait.
         if not isinstance(source, Pointer) or not isinstance(target, Pointer):
             self._wait_for(DEFAULT_STREAM)
             return
         ends = source.buffer, target.buffer
+        # A copy that the CPU makes itself, as by `memcpy`. Only CUDA's calls state a direction.
         if all(end.memory is Memory.HOST for end in ends) and not step.stated_direction:
             self._host_read(step.line, source)
             return
-        if step.stream is None:
+        if step.stream is None:  # a synchronous copy
             self._wait_for(DEFAULT_STREAM)
             return
         self._enqueue_on(step.stream)
@@ -183,5 +185,6 @@ def _is_whole(end: Pointer, copy: Copy) -> bool:
         return False
     if copy.bytes:
         return copy.bytes.value >= buffer.bytes.value
+    # A copy in Python has no count of bytes, so the view's shape is compared with the buffer's.
     view_sides = [side.value for side in end.sides]
     return bool(view_sides) and view_sides == [side.value for side in buffer.sides]

@@ -151,7 +151,7 @@ def _indices_in(subscript: ast.expr, function: ast.FunctionDef) -> list[ast.expr
     match subscript:
         case ast.Call(callee, [axes]) if value_of(callee) == LibraryName("cuda.grid"):
             if number_of(axes) in (2, 3):
-                return [subscript] * int(number_of(axes))
+                return [subscript] * int(number_of(axes))  # a stand-in for each axis's index
     return tuple_items(subscript)
 
 

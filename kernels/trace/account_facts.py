@@ -131,9 +131,9 @@ class AccountReader:
         if account.extra:
             return self._stray_term(account.extra[0])
         if self.garbage:
-            return Fault(None, self.garbage.lines)
+            return Fault(detail=None, lines=self.garbage.lines)
         if account.missing:  # the last product shows which loop ended too soon
-            return Fault(None, tuple(term.line for term in account.terms[-1:]))
+            return Fault(detail=None, lines=tuple(term.line for term in account.terms[-1:]))
         return self._stray_addend()
 
     def _cell_that_the_sum_belongs_to(self) -> Element | None:
@@ -165,16 +165,17 @@ class AccountReader:
             if term is stray:
                 break
             stagings_used_before |= {term.a.staging, term.b.staging}
+        # A tile's element that an earlier term used, with no new store in between, is stale.
         for factor in (stray.a, stray.b):
             if factor.staging and factor.staging in stagings_used_before:
                 stale = StaleTile(factor.staging.element, factor.line, stray.line)
                 return Fault(stale, (*factor.lines, stray.line))
         if stray.k_for(self.account.row, self.account.col) is not None:  # a right product, repeated
-            return Fault(None, (stray.line,))
+            return Fault(detail=None, lines=(stray.line,))
         row_of_a, _ = stray.a.row_and_column
         a_belongs = stray.a.kind == "A" and row_of_a == self.account.row
         culprit = stray.b if a_belongs else stray.a
-        return Fault(None, (*culprit.lines, stray.line))
+        return Fault(detail=None, lines=(*culprit.lines, stray.line))
 
     def _stray_addend(self) -> Fault:
         """Describes what spoils a sum whose products are all right."""
@@ -186,7 +187,7 @@ class AccountReader:
                 return Fault(StrayAddend(addend.line, self._value_of(addend)), addend.lines)
             if addend.kind == "other":
                 return Fault(StrayOperation(addend.line), addend.lines)
-        return Fault(None, lines=())
+        return Fault(detail=None, lines=())
 
     def _value_of(self, factor: Factor) -> Term:
         match factor.kind:

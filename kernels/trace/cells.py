@@ -361,7 +361,7 @@ class _DerivationWalker:
             return Factor("outside", node.line, element=element, route=route)
         if isinstance(node, Computed):
             return Factor("other", node.line)
-        if isinstance(node, list):
+        if isinstance(node, list):  # a sum that atomic adds built up
             return Factor("other", line)
         number = self.threads.of(node, thread)
         # The tracer fills a new local array with NaN, so a NaN is an element never written.

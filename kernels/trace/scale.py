@@ -150,7 +150,7 @@ def _weighted_depths(K: int, k_period: int, alignment: int) -> list[tuple[int, i
     """Returns small values of K, each with a weight, whose weighted counts sum to those at K."""
     period = math.lcm(k_period, alignment)
     periods = (K - _shortest_length(K, k_period, alignment)) // period
-    if periods < 2:
+    if periods < 2:  # K is so small that extrapolating would save nothing
         return [(K, 1)]
     base = K - periods * period
     # This is count(base) + periods * (count(base + period) - count(base)).

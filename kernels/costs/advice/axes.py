@@ -115,17 +115,19 @@ def _in_launch(text: KernelText) -> tuple[Changes, Changes]:
     block_axes: Changes = {}
     if text[block].isidentifier() and block_sides:
         mention = re.compile(rf"\b{text[block]}(?:\.([xy])\b|\[([01])\])")
+        # Only uses such as `block.x` between the block's definition and the launch are changed.
         for use in mention.finditer(text.text, block_sides[-1][1], block[0]):
             axis = use.lastindex or 1  # the group that matched
             block_axes[use.span(axis)] = _OTHER_AXIS[use[axis]]
     x, y = grid_sides[:2]
+    # A change inside the grid's x or y moves with that side, so that no two changes overlap.
     in_grid = {span: new for span, new in block_axes.items() if not x[0] <= span[0] < y[1]} | {
         x: _changed(text, y, block_axes),
         y: _changed(text, x, block_axes),
     }
 
     if len(block_sides) < 2 or text[block_sides[0]] == text[block_sides[1]]:
-        return in_grid, {}
+        return in_grid, {}  # the block's sides were not found, or it is square
     return in_grid, in_grid | text.exchanged(*block_sides[:2])
 
 

@@ -85,7 +85,7 @@ class KernelText:
         return self._code.indent(self.line_of(offset))
 
     def end_of_line(self, number: int) -> Span:
-        """Returns the empty span after all of a line, where an insertion follows any comment."""
+        """Returns the empty span after a line's code. Lines inserted there follow any comment."""
         _, end = self.span_of_line(number)
         return end, end
 

@@ -18,7 +18,7 @@ from .text import Candidate, Changes, KernelText, SpeedupKind
 
 # In elements. One moves each row to the next bank, and four keeps the rows aligned for `float4`.
 PADDINGS = (1, 4)
-MAX_TILES = 3
+MAX_TILES = 3  # only the kernel's first few shared arrays are considered
 
 
 class _FlatUse(NamedTuple):
@@ -68,7 +68,7 @@ def _for_each_and_all(
 
 def _padded(text: KernelText, tile: _Tile, by: int) -> Changes:
     length = text[tile.row_length]
-    if _without_its_padding(text, length):
+    if _without_its_padding(text, length):  # it is padded already
         return {}
     if length.isdigit():
         return _with_row_length(tile, str(int(length) + by))
@@ -104,6 +104,7 @@ def _without_its_padding(text: KernelText, length: str) -> str:
         length = definition[1] if definition and "+" in definition[1] else length
     if padded := re.fullmatch(r"\(?(\w+) *\+ *\w+\)?", length):
         return padded[1]
+    # A number that is one more than a multiple of 8, such as 17 or 33, is taken to be padded.
     if length.isdigit() and int(length) > 8 and int(length) % 8 == 1:
         return str(int(length) - 1)
     return ""
@@ -121,7 +122,7 @@ def _transposed(text: KernelText, tile: _Tile) -> Changes:
     for row, column in tile.subscript_pairs:
         changes |= text.exchanged(row, column)
     for use in tile.flat_uses:
-        if not use.column:
+        if not use.column:  # the address of a whole row, which a transposed tile does not have
             return {}
         changes[use.subscript] = (
             f"{in_brackets_if_needed(use.column)} * {text[tile.rows]} + {use.row}"
@@ -151,15 +152,17 @@ def _tile(text: KernelText, name: str) -> _Tile | None:
     if not sides or not uses or any(len(use) != len(sides) for use in uses):
         return None
     if len(sides) > 1:  # any sides before the last two number the buffers
-        return _Tile(name, sides[-2], sides[-1], [(use[-2], use[-1]) for use in uses], [])
+        subscript_pairs = [(use[-2], use[-1]) for use in uses]
+        return _Tile(name, sides[-2], sides[-1], subscript_pairs, flat_uses=[])
 
     factors = split_at(text.text, sides[0], "*")
     if len(factors) != 2:
         return None
-    for rows, row_length in (factors, factors[::-1]):
+    for rows, row_length in (factors, factors[::-1]):  # either factor may be the stride
         flat_uses = [_flat_use(text, subscript, text[row_length]) for [subscript] in uses]
         if all(flat_uses):
-            return _Tile(name, rows, row_length, [], [use for use in flat_uses if use])
+            parsed_uses = [use for use in flat_uses if use]
+            return _Tile(name, rows, row_length, subscript_pairs=[], flat_uses=parsed_uses)
     return None
 
 

@@ -90,6 +90,8 @@ def _skip(machine: Machine, branch: nodes.Statement) -> None:
     if "return" in branch.words and not is_in_main:
         machine.frame.has_skipped_return = True
     elif _SUCCESSFUL_EXIT.search(" ".join(token.text for token in branch.tokens)):
+        # After a launch, this is a check of the result, such as `if (ok) return 0;`. host.py then
+        # does not count a later exit with an error against the program.
         machine.has_skipped_successful_exit |= any(
             isinstance(s, KernelLaunch) for s in machine.steps
         )
@@ -109,12 +111,14 @@ def _run_alternatives(machine: Machine, branches: list[nodes.Statement]) -> Flow
     flows = []
     was_certain = machine.is_surely_reached
     for branch in launching or branches:
+        # A branch that launches is judged as if it were taken. Any other may not run.
         machine.is_surely_reached = was_certain and bool(launching)
         try:
             with machine.recording_old_values() as old_values:
                 flows.append(machine.execute(branch))
             outcomes.append({variable: variable.value for variable in old_values})
         except EndRun as stop:
+            # A branch in which the program exits just leaves no outcome to merge.
             if stop.ending not in (Ending.EXITED_WITH_ERROR, Ending.FINISHED):
                 raise
         finally:
@@ -124,7 +128,7 @@ def _run_alternatives(machine: Machine, branches: list[nodes.Statement]) -> Flow
     for variable in dict.fromkeys(variable for outcome in outcomes for variable in outcome):
         values = [outcome.get(variable, variable.value) for outcome in outcomes]
         machine.set_variable(variable, _merged(machine, variable, values))
-    return flows[0] if len(set(flows)) == 1 else Flow.NEXT
+    return flows[0] if len(set(flows)) == 1 else Flow.NEXT  # jump only if every branch does
 
 
 def _merged(machine: Machine, variable: Variable, values: list[Value]) -> Value:

@@ -207,7 +207,7 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
         if isinstance(index, Number) and not index.varies_in_loop:
             if is_inside:
                 return base.items[int(index.value)]
-            return BadPointer(name="", pointee=UNKNOWN_TYPE, is_null=True)
+            return BadPointer(name="", pointee=UNKNOWN_TYPE, is_null=True)  # as `argv[argc]` is
     if isinstance(base, Address):
         holds_pointers = base.pointee.kind in ("pointer", "container", "struct")
         # With an unknown index, the program may use any of the buffers that the elements point to.
@@ -215,7 +215,7 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
             memory.let_unknown_code_read_and_write(machine, base)
         base = element_address(base, index)
     elif isinstance(base, VariableAddress) and index != Number(0):
-        return machine.unknown_data()
+        return machine.unknown_data()  # with `p = &x`, only `p[0]` is `x`
     return dereference(machine, base)
 
 
@@ -227,6 +227,7 @@ def _member(machine: Machine, node: nodes.Member) -> Value | Place:
     owner = load(machine, place)
     if isinstance(owner, StructValue) and node.name in owner.members:
         return owner.members[node.name]
+    # A list of two values, such as `{64, 128}`, may stand for a `std::pair`.
     if isinstance(owner, ValueList) and node.name in ("first", "second") and len(owner.items) == 2:
         return owner.items[0] if node.name == "first" else owner.items[1]
     if isinstance(owner, UnknownValue):
@@ -245,7 +246,7 @@ def _assignment(machine: Machine, node: nodes.Assignment) -> Value | Place:
     source = machine.evaluate_place(node.value)
     value = load(machine, source)
     place = machine.evaluate_place(node.target)
-    if not node.operator:
+    if not node.operator:  # a plain `=`
         if isinstance(place, Variable):
             assign(machine, place, value, is_from_lvalue=isinstance(source, Variable | Element))
             return place
@@ -273,9 +274,9 @@ def cast(machine: Machine, value: Value, type: Type) -> Value:
         temporary.call_depth += 1
         initialise(machine, temporary, value)
         return temporary.value
-    if isinstance(value, ValueList) and len(value.items) == 1:
+    if isinstance(value, ValueList) and len(value.items) == 1:  # as in `int(x)` or `int{x}`
         value = value.items[0]
-    if type.kind == "other" and isinstance(value, Number):
+    if type.kind == "other" and isinstance(value, Number):  # a type that is not known
         return machine.unknown_data(type.name)
     return convert(machine, value, type)
 
@@ -305,7 +306,7 @@ def _static_type(machine: Machine, node: nodes.Expression) -> Type:
 def _new(machine: Machine, node: nodes.New) -> Value:
     type = resolve_type(machine, node.type)
     initial = machine.evaluate(node.initialiser) if node.initialiser else None
-    if node.count is None:
+    if node.count is None:  # one object, and not an array
         variable = new_variable(machine, name="", type=type)
         initialise(machine, variable, initial)
         return VariableAddress(variable)
@@ -313,7 +314,7 @@ def _new(machine: Machine, node: nodes.New) -> Value:
     memory.fail_if_undeclared(count)
     size = memory.bytes_of(count, type)
     address = memory.allocate(machine, Memory.HOST, size, type)
-    if isinstance(initial, ValueList):
+    if isinstance(initial, ValueList):  # as in `new float[n]()`, which fills it with zeros
         is_zero = all(known_truth(item) is False for item in initial.items)
         memory.record_write(machine, address, size, Number(0) if is_zero else None)
     return address

@@ -82,6 +82,7 @@ def _declaration(machine: Machine, node: nodes.Declaration) -> None:
             machine.scope.names[declarator.name] = Variable(
                 name="", definition_key="", type=type, value=machine.unknown()
             )
+        # A `static` variable is made only the first time that its declaration is run.
         place = machine.static_variables.get(declarator) or declare(machine, declarator, is_static)
         if is_static and isinstance(place, Variable):
             machine.static_variables[declarator] = place

@@ -107,7 +107,13 @@ def offset_by(address: Address, count: Value, sign: int = 1) -> Address:
 
 def allocate(machine: Machine, memory: Memory, size: Number | None, pointee: Type) -> Address:
     scalar = as_scalar(size) if size else None
-    buffer = Buffer("", machine.line, memory, scalar, pointee.without_array_axes.dtype_name)
+    buffer = Buffer(
+        name="",  # until `name_buffer_after` gives it a variable's
+        line=machine.line,
+        memory=memory,
+        bytes=scalar,
+        dtype_name=pointee.without_array_axes.dtype_name,
+    )
     machine.buffer_state[buffer] = BufferState()
     machine.steps.append(Allocation(machine.line, buffer))
     return Address(buffer, offset=0, pointee=pointee)
@@ -121,13 +127,13 @@ def buffer_from_outside(machine: Machine, name: str, pointee: Type) -> Address:
         name,
         machine.line,
         Memory.HOST_OR_DEVICE,
-        None,
-        element_type.dtype_name,
+        bytes=None,
+        dtype_name=element_type.dtype_name,
         is_caller_supplied=True,
     )
     buffer.is_read_only = element_type.is_const
     machine.caller_buffers.append(buffer)
-    machine.buffer_state[buffer] = BufferState(naming_depth=0)
+    machine.buffer_state[buffer] = BufferState(naming_depth=0)  # so no variable renames it
     return Address(buffer, offset=0, pointee=pointee)
 
 
@@ -203,7 +209,8 @@ def record_copy(
 ) -> None:
     """Records a copy of bytes, which is asynchronous if it has a `stream`.
 
-    A source or target that is not in a buffer is recorded as unknown.
+    A source or target that is not in a buffer is recorded as unknown. `direction` is the one that
+    a call of `cudaMemcpy` states, such as "HostToDevice", or "" if none is stated.
     """
     if isinstance(target, Address):
         forget_elements(machine, target.buffer)
@@ -339,7 +346,7 @@ def make_unknown(
 
 
 def variable_for_element(machine: Machine, address: Address) -> Variable | None:
-    """Returns a variable that stands for an element, unless too many are remembered already."""
+    """Returns an element's cell, or None if its offset is unknown or the buffer has too many."""
     contents = machine.buffer_state[address.buffer]
     if address.offset is None:
         return None
@@ -352,7 +359,7 @@ def variable_for_element(machine: Machine, address: Address) -> Variable | None:
         depth = contents.naming_depth or len(machine.frames)
         unknown = machine.unknown_data(name)
         contents.element_variables[address.offset] = Variable(
-            name, "", address.pointee, unknown, depth
+            name, definition_key="", type=address.pointee, value=unknown, call_depth=depth
         )
     return contents.element_variables.get(address.offset)
 
@@ -361,6 +368,7 @@ def element_address(start: Address, index: Value) -> Address:
     """Returns `start + index`.
 
     Objects of unknown size are taken to be as large as a `size_t`, so that each has its own offset.
+    That is not done in a buffer of known size, where only the first object's offset is known.
     """
     if start.pointee.bytes is None and start.pointee.kind in ("struct", "other"):
         address = offset_by(start._replace(pointee=SIZE_T), index)
@@ -376,6 +384,7 @@ def pointer_difference(machine: Machine, first: Value, last: Value) -> Value:
         if first.offset is not None and last.offset is not None and size and size.value:
             buffer_bytes = first.buffer.bytes
             is_whole = buffer_bytes is not None and last.offset - first.offset == buffer_bytes.value
+            # The length of a whole buffer depends on the definitions that its size came from.
             definitions = buffer_bytes.definitions if buffer_bytes and is_whole else frozenset()
             count = (last.offset - first.offset) // int(size.value)
             return Number(count, LONG, definitions)

@@ -62,12 +62,13 @@ def apply_operator(machine: Machine, symbol: str, left: Value, right: Value) -> 
         if result is None and symbol in ("/", "%") and are_integers:
             machine.crash_if_reached("This line divides an integer by zero.")
         return result or machine.unknown_data()
+    # These operators commute, so `n + p` is handled as `p + n`.
     if isinstance(right, Address) and symbol in ("+", "==", "!=") and not isinstance(left, Address):
         left, right = right, left
     if isinstance(left, Address) and isinstance(right, Address):
         if symbol in ("==", "!=") and left.buffer is not right.buffer:
             return Number(int(symbol == "!="), BOOL)
-        difference = memory.pointer_difference(machine, right, left)
+        difference = memory.pointer_difference(machine, first=right, last=left)
         return (
             difference if symbol == "-" else apply_operator(machine, symbol, difference, Number(0))
         )
@@ -78,6 +79,7 @@ def apply_operator(machine: Machine, symbol: str, left: Value, right: Value) -> 
         if None not in truths and False in truths:  # a comparison with the null pointer
             are_equal = truths[0] == truths[1]
             return Number(int(are_equal if symbol == "==" else not are_equal), BOOL)
+    # An overloaded operator is unknown code, which may read the buffers in its operands.
     for operand in (left, right):
         if isinstance(operand, Tensor | StructValue | Container):
             memory.let_unknown_code_read(machine, operand)

@@ -149,7 +149,7 @@ def compare(recorder: Recorder, comparison: ast.cmpop, left: Value, right: Value
 
 def join_or_repeat(recorder: Recorder, operation: ast.operator, left: Value, right: Value) -> Value:
     """Evaluates `+` or `*` on sequences. Any other operation on them is Unknown."""
-    if isinstance(operation, ast.Mult) and is_integer(left):
+    if isinstance(operation, ast.Mult) and is_integer(left):  # as in `3 * [0]`
         left, right = right, left
     items = known_items(left) if isinstance(left, tuple | List | str) else None
     more_items = known_items(right) if type(left) is type(right) else None
@@ -183,7 +183,7 @@ def get_item(recorder: Recorder, container: Value, index: Value) -> Value:
     if isinstance(container, InputText) and is_integer(index):
         name = f"{container.origin_text[-_MAX_NAME_LENGTH:]}[{index.value}]"
         if container.is_parsed_to_integers:
-            return recorder.define_input_integer(name, name)
+            return recorder.define_input_integer(key=name, name=name)
         return InputText(recorder.line, name)
     if isinstance(container, InputText) and isinstance(index, Slice):
         return container
@@ -207,7 +207,7 @@ def get_item(recorder: Recorder, container: Value, index: Value) -> Value:
         if not all(bound is None or is_integer(bound) for bound in bounds):
             return unknown
         start, stop, step = (bound.value if bound else None for bound in bounds)
-        part = items[start : stop : step or None]
+        part = items[start : stop : step or None]  # a step of 0 would raise an error here
         if isinstance(container, str):
             return "".join(part)
         return tuple(part) if isinstance(container, tuple) else List(part)
@@ -250,9 +250,9 @@ def call_method(call: Call) -> Value:
     if isinstance(owner, Scalar) and call.name == "bit_length":
         return apply_to_numbers(int.bit_length, owner, line=call.recorder.line)
     if isinstance(owner, Scalar) and call.name == "item":
-        return apply_to_numbers(operator.pos, owner)
+        return apply_to_numbers(operator.pos, owner)  # NumPy's `x.item()` is the same number
     if isinstance(owner, str) and call.name in _STRING_METHODS:
-        takes_text = call.name.endswith("with")
+        takes_text = call.name.endswith("with")  # `startswith` and `endswith`
         if takes_text and len(arguments) == 1 and isinstance(arguments[0], str):
             return Scalar(getattr(owner, call.name)(arguments[0]))
         if not takes_text and not arguments:
@@ -265,7 +265,7 @@ def _list_method(call: Call, owner: List) -> Value:
         return List(list(owner.items), owner.has_all_items, owner.length)
     if call.name in ("index", "count"):
         return call.unknown()
-    added = None
+    added = None  # it stays None for any other change, such as `pop`, which is not followed
     if call.name == "append":
         added = call.arguments[1:]
     elif call.name == "extend":
@@ -296,6 +296,7 @@ def _dict_method(call: Call, owner: Dict) -> Value:
         case "copy":
             return Dict(dict(owner.entries))
         case "get" if key is not NO_KEY:
+            # The arguments are the dictionary, the key and the default.
             return owner.entries[key].value if key in owner.entries else call.argument(2)
         case "get":
             return call.unknown()

@@ -156,11 +156,12 @@ def _call_array_library(call: Call) -> Value:
         return array_copies.as_array(call)
     if name == "to_device":
         return array_copies.to_device(call)
+    # A generator of random numbers is treated as the library's `random` module.
     if name in ("default_rng", "RandomState", "Generator"):
         return LibraryName(f"{call.library}.random")
     if name in _CALLS_GIVING_HANDLES:
         return LibraryName(f"{call.dotted_name}()")
-    if call.dotted_name == "torch.device":
+    if call.dotted_name == "torch.device":  # a device is held as its name, such as "cuda"
         return first
     if name == "dtype":
         return ElementType(dtype_name_of(first))
@@ -229,7 +230,7 @@ def call_method(recorder: Recorder, name: str, arguments: list[Value], keywords:
     # The only `Instance` that calls.py sends here is an ArgumentParser.
     if isinstance(owner, Instance):
         return standard_library.call_parser_method(call)
-    if isinstance(owner, ElementType) and name == "type":
+    if isinstance(owner, ElementType) and name == "type":  # as in `a.dtype.type(2)`
         return convert_number(recorder, owner, call.argument(1))
     if isinstance(owner, Scalar) and name == "astype":
         return convert_number(recorder, ElementType(dtype_name_of(call.argument(1))), owner)
@@ -249,10 +250,10 @@ def _call_array_method(call: Call, array: Array) -> Value:
         return array_copies.METHOD_MODELS[name](call, array)
     if name in ("new_zeros", "new_ones", "new_empty", "new_full"):
         return new_tensor(call)
-    if name in ("size", "stride"):
+    if name in ("size", "stride"):  # PyTorch's, whose strides count elements
         each_axis = array_attribute(recorder, array, "shape")
         if name == "stride":
-            each_axis = _strides_of(array, Scalar(1)) or call.unknown()
+            each_axis = _strides_of(array, unit=Scalar(1)) or call.unknown()
         axis = call.argument(1, "dim")
         return each_axis if axis is None else containers.get_item(recorder, each_axis, axis)
     if name in ("is_contiguous", "is_c_contiguous"):
@@ -264,7 +265,7 @@ def _call_array_method(call: Call, array: Array) -> Value:
 
 
 def _strides_of(array: Array, unit: Scalar) -> tuple[Value, ...] | None:
-    """Returns the strides of an array with no gaps, in multiples of `unit`, or None if unknown.
+    """Returns the strides of an array with no gaps, or None if unknown. An element counts `unit`.
 
     They are computed from the array's shape, so that each remembers the definitions of those sizes.
     """

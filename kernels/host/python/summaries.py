@@ -54,7 +54,7 @@ def _into_whole_array(pointer: Pointer, offset: int | None) -> Pointer:
 def _merged_writes(first: Write, second: Write) -> Write:
     """Returns one write that covers two, and that describes its target as the whole array."""
     write = merged_writes(first, second)
-    start = None if second.target.offset is None else write.target.offset
+    start = None if second.target.offset is None else write.target.offset  # unknown if either is
     return replace(write, target=_into_whole_array(first.target, start))
 
 

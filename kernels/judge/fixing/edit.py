@@ -95,7 +95,7 @@ def with_lines_above(code: Code, line: int, *statements: str) -> LineEdit:
 
 
 def closing_bracket(text: str, opening: int) -> int | None:
-    """Returns the column of the bracket that closes the one at `opening`, if it is on the line."""
+    """Returns the column of the bracket that closes the one at `opening`, if `text` has it."""
     depth = 0
     for column in range(opening, len(text)):
         if text[column] in "([{":

@@ -21,7 +21,7 @@ from ..program import Program
 from .edit import Edit
 
 _UNKNOWN_NAME = re.compile(r"undeclared|unknown type|no \w+ named|undefined template")
-LARGE_SHAPE = Shape(1024, 768, 512)
+LARGE_SHAPE = Shape(1024, 768, 512)  # at which a grid is compared with the one that covers C
 MAX_SPARE_BLOCKS = 3  # a grid may have this many times the blocks that it needs
 
 
@@ -30,7 +30,7 @@ def obscures_host_code(run: HostRun, original: HostRun | None, edit: Edit) -> bo
 
     `original` is None if the host code stopped before it had launched anything.
     """
-    if not original:
+    if not original:  # with nothing to compare, no edited line and no launch may be obscure
         lines = {change.line for change in edit.changes}
         obscure = filter(_is_obscure, run.steps)
         return any(step.line in lines or isinstance(step, KernelLaunch) for step in obscure)
@@ -44,6 +44,7 @@ def obscures_host_code(run: HostRun, original: HostRun | None, edit: Edit) -> bo
         return False
     old = Counter(type(step) for step in original.steps)
     new = Counter(type(step) for step in run.steps)
+    # A write may turn into a copy, but any other loss means that a call is no longer understood.
     return new[Copy] < old[Copy] or new[Write] + new[Copy] < old[Write] + old[Copy]
 
 
@@ -129,7 +130,7 @@ def _has_odd_launch(program: Program) -> bool:
         return True
     shape = program.with_tied_sides_equal(LARGE_SHAPE)
     if not program.block_cover.is_one_tile or program.kernel.has_grid_stride_loop:
-        return False
+        return False  # the tile of one block does not tell how many blocks are needed
     grids = [sequence[0].grid for sequence in program.at(shape).launch_sequences]
     return any(grid.size > MAX_SPARE_BLOCKS * program.covering_grid(shape).size for grid in grids)
 

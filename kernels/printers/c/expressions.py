@@ -180,7 +180,7 @@ class CStyleExpressionPrinter(Printer):
         `f(t, y, x)`. There `results` is `(y, x)`.
         """
         callee = self.signatures[node.function]
-        if callee.results and not results:
+        if callee.results and not results:  # the tuple is not unpacked at once, as in `t = f()`
             raise self.refusal("A tuple in a variable", node.line)
         arguments: list[Expression] = []
         for parameter, argument in zip(callee.function.parameters, node.arguments, strict=True):

@@ -92,9 +92,7 @@ def fold(operation: str, *operands: Expression) -> Expression:
     divides_by_zero = operation in _DIVISION_NAMES and values[-1] == 0
     if None in values or unfolded.type != INT64 or divides_by_zero:
         return unfolded
-    compute = operation_named(
-        operation
-    ).meaning  # the Python function that implements the operation
+    compute = operation_named(operation).meaning  # a Python function
     value = _wrapped_to_int64(int(compute(*values)))
     if operation in _WRAP_NAMES and value == values[0]:
         return operands[0]  # the wrap changes nothing, so the constant keeps its name

@@ -91,7 +91,7 @@ class StatementLowering(LoopLowering):
         line = self.line
         test, *branches = node.parts
         declares_variable = test.kind == "DECL_STMT" or node.children_of_kind("VAR_DECL")
-        if declares_variable:
+        if declares_variable:  # as in `if (int n = f())`
             raise unsupported(node)
         # `constant` is the test's value if clang can compute it, and otherwise None.
         is_constant_test = test.constant is not None and names_only_constants(test)
@@ -157,7 +157,7 @@ class StatementLowering(LoopLowering):
         value = None
         if initialiser:
             is_null = c_type.kind == "pointer" and initialiser.unwrapped.kind in _NULL_POINTER_KINDS
-            if not is_null:
+            if not is_null:  # a null pointer is treated as one that has no value yet
                 value = self.initial_value(initialiser, c_type)
         self.line = line  # lowering the initialiser may have moved to a later line
         place = self.declare(variable.name, c_type, needs_address=declaration in self.addressed)

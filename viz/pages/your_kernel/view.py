@@ -40,7 +40,7 @@ def examine(job: Job) -> Examined:
     try:
         return in_sandbox("tilescope.viz.player.scenes:examine", job)
     except ChildLost:
-        raise  # the sandbox crashed through no fault of the text, so the cache must not keep this
+        raise  # the sandbox was busy or crashed, through no fault of the text, so do not cache this
     except Refusal as refusal:
         return refusal.with_traceback(None)
 
@@ -65,7 +65,11 @@ def verdict_with_fix(job: Job, timed_shape: Shape) -> Verdict | Refusal:
 def speed_advice(
     job: Job, timed_shape: Shape, device: Device, ladder_device: Device
 ) -> SpeedAdvice | Refusal:
-    """Returns the edits that speed up a kernel whose work `judge` has sampled."""
+    """Returns the edits that speed up a kernel whose work `judge` has sampled.
+
+    They are modelled on `device`. The advice also has the unedited kernel's modelled time on
+    `ladder_device`, the GPU on which the built-in kernels were recorded.
+    """
     checked = judge(job, timed_shape).checked
     if not isinstance(checked, Checked) or not checked.work:
         return Refusal("The kernel has no modelled time.")

@@ -4,8 +4,8 @@
 // file that plays a deck with no server. A scene is the data of one animation: a traced launch, cut
 // into frames. A finding is something that the trace found wrong or slow. A notice tells the viewer
 // what the server refused. types.js describes all this data field by field.
-// A slide has a *variant* for each mapping of threads to cells of C: the usual one, and perhaps the
-// *swap*, which exchanges rows and columns. A slide that shows no kernel has no variants.
+// A slide has a *variant* for each mapping of threads to cells of C: the kernel's own, and perhaps
+// the *swap*, which exchanges rows and columns. A slide that shows no kernel has no variants.
 
 import { Autoplay } from "./autoplay.js";
 import { div } from "./dom.js";

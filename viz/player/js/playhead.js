@@ -22,7 +22,7 @@ export const BACKWARDS = -1;
  */
 
 /**
- * Returns the variant of the slide that is shown: the kernel with its usual or its swapped thread
+ * Returns the variant of the slide that is shown: the kernel with its own or its swapped thread
  * mapping. The result is undefined on a slide that shows no kernel.
  * @param {Playable} deck
  * @param {State} state

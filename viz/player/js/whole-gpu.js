@@ -177,7 +177,7 @@ export class WholeGpuView {
   /** @param {number} progress the fraction of the wave's blocks that have started */
   paint(progress) {
     const { gpu, waveIndex, hoveredTile } = this;
-    if (!gpu || !this.mapCanvas.clientWidth) return;
+    if (!gpu || !this.mapCanvas.clientWidth) return; // a hidden canvas has no width
     const palette = paletteOf(this.root);
     const wave = gpu.waves[waveIndex];
     const runs = runsOf(wave);

@@ -25,6 +25,7 @@ _CONSTANTS = {
     "nullptr": (0, "long"),
     "NULL": (0, "long"),
 }
+# An integer in base 16, 2, 8 or 10, and its suffix.
 _INTEGER = re.compile(r"(0x[\da-f]{1,16}|0b[01]{1,64}|0[0-7]{0,22}|[1-9]\d{0,19})([ulz]{0,3})")
 _MAX_NESTING = 40
 ONE = nodes.Literal(1, "int")
@@ -44,13 +45,14 @@ class ExpressionParser(TypeParser):
         self.spend_backtracking_budget()
         self.nesting_depth += 1
         try:
-            left = self._binary(1)
+            left = self._binary(lowest_level=1)
             if self.accept("?"):
                 if_true = self.expression()
                 self.expect(":")
                 return nodes.Conditional(left, if_true, self.assignment_expression())
             if self.peek() in _ASSIGNMENTS:
-                return nodes.Assignment(self.take().text[:-1], left, self.assignment_expression())
+                operator = self.take().text.removesuffix("=")  # "" for a plain `=`
+                return nodes.Assignment(operator, left, self.assignment_expression())
             return left
         finally:
             self.nesting_depth -= 1
@@ -94,6 +96,7 @@ class ExpressionParser(TypeParser):
         try:
             written = self.type_name()
             self.expect(")")
+            # An unknown name is a type in `(real) x`, but may be a variable in `(n) - x`.
             is_operand_next = self.token.kind in ("name", "number", "macro")
             is_cast = self.is_surely_type(written) or (
                 is_operand_next and not written.array_lengths
@@ -156,7 +159,7 @@ class ExpressionParser(TypeParser):
             return nodes.BracketedList(self._list(")"), in_parentheses=True)
         self.expect("{")
         items, designators = [], []
-        while self.accept("."):
+        while self.accept("."):  # a designated member, as in `{.x = 1}`
             designators.append(self.take_name())
             self.accept("=")
             items.append(self.assignment_expression())
@@ -210,6 +213,7 @@ class ExpressionParser(TypeParser):
         name = self.qualified_name()
         if name.name in self.type_names and self.peek() in ("(", "{"):
             return nodes.Cast(TypeName(name.name, name.template_arguments), self.bracketed_list())
+        # A library's type with braces, as in `std::vector<int>{1, 2}`.
         if self.peek() == "{" and (name.qualifier or name.template_arguments):
             return nodes.Call(name, [self.bracketed_list()])
         return name
