@@ -47,16 +47,18 @@ def call_kernel_method(call: Call, kernel: Function) -> Value:
     """Calls `kernel.forall(count)` or another method of a kernel, which is the first argument."""
     if call.name == "specialize":
         return kernel
+    # `configure` and `forall` both take these as their last two arguments.
+    stream, shared_bytes = call.argument(3, "stream"), call.argument(4, "sharedmem") or Scalar(0)
     if call.name == "configure":
         grid, block = call.argument(1, "griddim"), call.argument(2, "blockdim")
-        return ConfiguredKernel(kernel, grid, block, call.argument(4, "sharedmem") or Scalar(0))
+        return ConfiguredKernel(kernel, grid, block, shared_bytes, stream)
     if call.name != "forall":
         return call.unknown()
     block = call.argument(2, "tpb")
     if block is None or (is_integer(block) and block.value == 0):  # 0 lets Numba choose
         block = Scalar(FORALL_BLOCK_SIZE)
     grid = apply_to_numbers(ceil_div, call.argument(1, "ntasks"), block, line=call.recorder.line)
-    return ConfiguredKernel(kernel, grid, block, call.argument(4, "sharedmem") or Scalar(0))
+    return ConfiguredKernel(kernel, grid, block, shared_bytes, stream)
 
 
 def record_launch(program: Program, call: Call, kernel: ConfiguredKernel, look_up: LookUp) -> None:

@@ -50,6 +50,7 @@ print(c)
 LAST_WAIT = "cudaStreamSynchronize(work);"
 UPLOAD_WAIT = "cudaStreamSynchronize(side);"
 PAGEABLE = edited(CUDA, "cudaMallocHost(&c, bytes)", "c = (float *)malloc(bytes)")
+CONFIGURED = edited(edited(NUMBA, "matmul[", "matmul.configure("), "work](", "work)(")
 RIGHT = {
     "cuda": CUDA,
     "numba": NUMBA,
@@ -90,6 +91,7 @@ WRONG = {
     "early copy": (edited(PAGEABLE, "DeviceToHost, work", "DeviceToHost, side"), 19, 18),
     "numba wait for another stream": (edited(NUMBA, "work.sync", "side.sync"), 16, 14),
     "numba early copy": (edited(NUMBA, "stream=work", "stream=side"), 14, 13),
+    "numba early copy after configure": (edited(CONFIGURED, "stream=work", "stream=side"), 14, 13),
 }
 
 
