@@ -16,6 +16,7 @@ from .objects import (
     Number,
     Variable,
 )
+from .syntax.expressions import ASSIGNMENTS
 
 # Each comparison with its operands exchanged: `n > i` is `i < n`.
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
@@ -100,7 +101,7 @@ def _is_assigned_in(body: nodes.Statement, name: str) -> bool:
     if name not in body.words:
         return False
     for first, second in pairwise(token.text for token in body.tokens):
-        if first == name and second in ("=", "+=", "-=", "*=", "++", "--"):
+        if first == name and second in (*ASSIGNMENTS, "++", "--"):
             return True
         if second == name and first in ("++", "--"):
             return True

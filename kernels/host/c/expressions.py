@@ -214,7 +214,7 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
         if holds_pointers and known_truth(index) is None:
             memory.let_unknown_code_read_and_write(machine, base)
         base = element_address(base, index)
-    elif isinstance(base, VariableAddress) and index != Number(0):
+    elif isinstance(base, VariableAddress) and known_truth(index) is not False:
         return machine.unknown_data()  # with `p = &x`, only `p[0]` is `x`
     return dereference(machine, base)
 

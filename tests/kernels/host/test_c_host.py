@@ -212,6 +212,15 @@ def test_a_loop_of_different_launches_is_run_in_full_and_its_counter_is_no_defin
     assert result.definitions == []
 
 
+def test_a_loop_whose_body_shifts_its_counter_takes_the_trips_that_c_takes():
+    result = run_main("for (int r = 1; r < 1000; ++r) { mm<<<1, 1>>>(a, c, r); r <<= 1; }")
+    assert sizes(result) == [1, 3, 7, 15, 31, 63, 127, 255, 511]
+
+
+def test_a_variable_is_read_through_its_address_with_any_zero():
+    assert sizes(run_main("int n = 5, *p = &n; mm<<<1, 1>>>(a, c, p[0u]);")) == [5]
+
+
 def test_a_timing_loop_is_cut_short_but_keeps_its_last_trip():
     result = run_main(
         """float h[16], times[1000000];

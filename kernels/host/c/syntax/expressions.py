@@ -18,7 +18,7 @@ _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")
 # The binary operators, from the loosest to the tightest.
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS, 1) for symbol in row.split()}
-_ASSIGNMENTS = frozenset(["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="])
+ASSIGNMENTS = frozenset(["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="])
 _CONSTANTS = {
     "true": (1, "bool"),
     "false": (0, "bool"),
@@ -50,7 +50,7 @@ class ExpressionParser(TypeParser):
                 if_true = self.expression()
                 self.expect(":")
                 return nodes.Conditional(left, if_true, self.assignment_expression())
-            if self.peek() in _ASSIGNMENTS:
+            if self.peek() in ASSIGNMENTS:
                 operator = self.take().text.removesuffix("=")  # "" for a plain `=`
                 return nodes.Assignment(operator, left, self.assignment_expression())
             return left
