@@ -47,7 +47,7 @@ def work_of(
     """Returns the work of a launch's first block, by interpreting a few trips of each loop.
 
     `constants` replace the named constants in the launch's typed tree, and `budget` limits the
-    processor time that this may take.
+    steps that the interpreter may take.
     """
     return WorkCounter(launch, constants, budget).count()
 

@@ -7,6 +7,7 @@ def merged_writes(first: Write, second: Write) -> Write:
     """Returns one write that runs from the lowest byte of two writes to the highest.
 
     If either write starts at an unknown offset, the result has the target of `first` and no size.
+    It also has no size if either size is unknown.
     """
     target, size = first.target, None
     first_start, second_start = first.target.offset, second.target.offset

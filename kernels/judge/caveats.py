@@ -108,7 +108,7 @@ def _about_the_launch(program: Program, swept: Sweep) -> Iterator[Caveat]:
         *([swept.failure.shape] if swept.failure else []),
     ]
     sequences = [sequence for shape in tried for sequence in program.at(shape).launch_sequences[:1]]
-    ours = sum(sequence[0].is_our_grid for sequence in sequences)
+    ours = sum(sequence[0].is_our_grid for sequence in sequences)  # the shapes tried with our grid
     unknown = [side for side in (*launch.grid, *launch.block) if isinstance(side, Unknown)]
     if launch.line and unknown:
         what = f"`{unknown[0].origin_text}`" if unknown[0].origin_text else "a value"
@@ -148,6 +148,7 @@ def _about_the_matrices(program: Program) -> Iterator[Caveat]:
                 why = operands.why(name, experiment.call.launch.line)
                 text = Message(f"`{name}` holds the transpose of {operand.role}, ", why, ".")
                 yield Caveat(CaveatKind.LAYOUT, text)
+    # Whether the host pads the matrices at its own size, and the padded shape was traced.
     is_padding_checked = any(
         program.at(own).is_padding_checked for own in program.shapes_as_written[:1]
     )

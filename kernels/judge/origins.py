@@ -42,6 +42,7 @@ def _numbers(program: Program, setup: Setup) -> list[SettingSource]:
         sizes = [one for one in definitions_in([passed.get(name)]) if one.key in axes_by_key]
         axes = axes_by_key[sizes[0].key] if len(sizes) == 1 else ""
         if axes and value == getattr(setup.shape, axes[0]):
+            # With no launch in the text, Tilescope chose which axis this number stands for.
             origin = _from_the_text(setup) if setup.line else "by use"
             origins.append(SettingSource(name, " = ".join(axes), origin))
         elif name in program.kernel.names_read:

@@ -76,7 +76,7 @@ def size_readings(
     sizes = candidates.primary
     allocations = _allocations(call, operands, candidates)
     known_axes = _axes_of_callers_arrays(call, operands, candidates)
-    stated_axes = set()  # as K is by `--set n=K`
+    stated_axes = set()  # those that the user has set a name to, as K is by `--set n=K`
     if not allocations:
         known_axes |= _axes_spelt_out(sizes, operands)
         stated_axes = set(kernel.job.constants.values()) & set("MNK")
@@ -87,6 +87,7 @@ def size_readings(
         (_disagreements(axes, allocations), axes)
         for axes in itertools.islice(assignments, MAX_ASSIGNMENTS)
     ]
+    # If no assignment is possible, that counts as one disagreement, and no size gets an axis.
     fewest = min((count for count, _ in scored), default=1)
     best = [axes for count, axes in scored if count == fewest] or [{}]
     if fewest and _may_be_square(sizes):
@@ -179,6 +180,7 @@ def _assignments(
         if len(covered) < most_axes and not are_all_known:
             continue  # two sizes share an axis, while another axis has none
         missing = [axis for axis in "MNK" if axis not in covered]
+        # An axis may be left without a definition if the kernel gets it from an array's shape.
         if may_lack_axes or not missing or not keys:
             yield axes
         if missing and (not may_lack_axes or len(keys) == 1):
@@ -204,6 +206,7 @@ def _values_agree(sizes: list[Definition], axes: Axes) -> bool:
 
 def _may_be_square(sizes: list[Definition]) -> bool:
     """Returns whether several equal sizes, such as WIDTH and HEIGHT, may all mean one side."""
+    # A size whose name is a number is a literal, such as the 64 of `np.zeros((64, 64))`.
     named = [size for size in sizes if not size.name.isdigit()]
     return len({size.value for size in sizes}) == 1 and len(named) < 3
 

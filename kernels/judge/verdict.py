@@ -71,8 +71,12 @@ class Case:
         return Examined(report, run=None)
 
     def file_verdict(self, also: Shape | None = None, with_fix: bool = True) -> FileVerdict:
-        """Judges every product in the text. A fix is sought only for the worst of them."""
+        """Judges every product in the text. A fix is sought only for the worst of them.
+
+        `also` is one more shape that each must pass.
+        """
         names = self.submission.names()
+        # With no kernel to judge, the name "" still gets a ruling, which says what is wrong.
         rulings = {name: rule(self.submission, name, also) for name in names.judged or [""]}
         worst = min(rulings, key=lambda name: rulings[name].rank)
         verdicts = [
@@ -103,6 +107,7 @@ class Case:
         question = None
         if program and ruling.outcome is Outcome.FAIL:
             question = question_for(self.job, name, program)
+        # Only the user can choose among several answers, so there is no verdict until they do.
         if question and len(question.answers) > 1:
             refusal = Refusal(with_how_to_answer(question))
             return Verdict(Outcome.UNREADABLE, name, refusal=refusal, question=question)
@@ -172,8 +177,9 @@ def _with_account(verdict: Verdict, program: Program, ruling: Ruling, shape: Sha
         return verdict
     with suppress(Refusal):
         report, run = examine(program, shape, as_swept=True)
-        usual_grids = [sequence[-1].grid for sequence in program.at(shape).launch_sequences]
-        grid = None if report.grid in usual_grids else report.grid
+        # A sweep may use a smaller grid. The verdict names it only if it is not the program's own.
+        own_grids = [sequence[-1].grid for sequence in program.at(shape).launch_sequences]
+        grid = None if report.grid in own_grids else report.grid
         if report.errors:
             return replace(verdict, errors=report.errors, can_be_shown=bool(run), grid=grid)
     return verdict

@@ -119,6 +119,7 @@ def _matrices_by_role(job: Job, arrays: Arrays) -> dict[Role, Matrix]:
     names = list(arrays)
     by_position = {name: Operand(role) for name, role in zip(names, ROLES, strict=True)}
     operands = by_position | dict(job.inferred_operands) | job.stated_operands
+    # An array that the user has set to a number gets no role, and so is refused below.
     name_of = {operands[name].role: name for name in names if name not in job.constants}
     if len(name_of) != len(ROLES):
         user_values = dict(job.values)

@@ -1,7 +1,7 @@
 """Reads what the typed tree omits from a Numba text: its comments, and its constants' formulas.
 
-These are returned as `SourceNotes`. The CUDA C printer uses
-them, so that its translation keeps the author's comments and defines constants by their formulas.
+These are returned as `SourceNotes`. The CUDA C printer uses them, so that its translation keeps the
+author's comments and defines constants by their formulas.
 
 A `Launch` is a lowered kernel, and `launch.text` is the source that it was lowered from.
 """

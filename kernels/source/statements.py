@@ -255,6 +255,7 @@ class _FunctionLowering(ExpressionLowering):
 
     def _return(self, node: ast.Return) -> Statement:
         value = self.expression(node.value) if node.value else None
+        # A `return` that no path reaches has no say in the result's type.
         if value and self.is_reachable:
             if self.result_type == VOID:
                 self.result_type = value.type
@@ -305,6 +306,7 @@ class _FunctionLowering(ExpressionLowering):
             test = as_condition(self.expression(node.test))
             return nodes.While(node.lineno, test, self._loop_body(node.body, node.lineno))
 
+        # The test is a constant other than zero, as in `while True`.
         is_endless = bool(number_of(node.test))
         return self._loop_to_fixed_point(lower_once, node.lineno, is_endless)
 

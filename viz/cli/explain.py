@@ -35,7 +35,7 @@ def command(args: Namespace) -> int:
     kernels = explain_kernels(kernel, args.shape, open_time_source(args.recording, quietly=True))
     if args.json:
         print(json.dumps([as_json(kernel) for kernel in kernels], indent=2))
-    elif kernel:
+    elif kernel:  # None if the user named no kernel, and then `kernels` is a ranking
         _print_kernel(kernels[0])
     else:
         _print_ranking(kernels[:LISTED_CHOICES])
@@ -123,8 +123,8 @@ def _explore_path(rung: Rung) -> str:
     return address("explore", **explore_params_of(rung.choice)).removeprefix(".")
 
 
-def _to_three_digits(ms: float) -> float:
-    return float(f"{ms:.3g}")
+def _to_three_digits(number: float) -> float:
+    return float(f"{number:.3g}")
 
 
 def _print_kernel(kernel: ExplainedKernel) -> None:
@@ -146,6 +146,7 @@ def _print_real_time(time: KernelTime) -> None:
         if time.status.stale:
             provenance += ", from an earlier version of the kernel"
         say(f"{_real_time(time.timing.ms)}, {time.timing.share:.0%} of cuBLAS: {provenance}")
+    # The note says why there is no real time. A mere gap in the recording needs no mention here.
     if time.status.note and not time.is_merely_unrecorded:
         say(time.status.note)
     if time.inputs.is_low_precision:

@@ -4,7 +4,7 @@ build.py puts them into a slide's text. Their names are public, so they cannot c
 docs/lessons.md lists them all, and stored lesson files use them.
 
 `choose` returns a `Choice`: a built-in kernel with its settings and a shape. `ladder.rungs` returns
-the built-in kernels with their usual settings, by name. `timings` is the source of times: a live
+the built-in kernels with preset settings, by name. `timings` is the source of times: a live
 GPU or a recording. A figure whose name ends in `_share` is a kernel's speed as a share of cuBLAS's,
 and one that ends in `_gain` or `_cost` is a ratio of two times.
 """
@@ -75,9 +75,9 @@ def _coalescing_figures(timings: Timings) -> Figures:
         "size": _text(words.short_shape(cube(size))),
         "good_time": _time(timings, good),
         "swapped_time": _time(timings, swapped),
-        "slowdown": _time_ratio(timings, swapped, good),
-        "slowdown_4096": _time_ratio(timings, swapped_4096, good_4096),
-        "slowdown_4097": _time_ratio(timings, swapped_4097, good_4097),
+        "slowdown": _time_ratio(timings, slow=swapped, fast=good),
+        "slowdown_4096": _time_ratio(timings, slow=swapped_4096, fast=good_4096),
+        "slowdown_4097": _time_ratio(timings, slow=swapped_4097, fast=good_4097),
         "block2d_time": _time(timings, choose("block2d", cube(size), tile=32)),
         "good_sectors": lambda: words.three_digits(sectors_per_k(good)),
         "swapped_sectors": lambda: words.three_digits(sectors_per_k(swapped)),
@@ -154,7 +154,7 @@ def _measured_roofline_figures(timings: Timings) -> Figures:
         return words.factor(flop_per_second / naive_roof)
 
     return {
-        "tiling_gain": _time_ratio(timings, rungs["flat"], rungs["tiled"]),
+        "tiling_gain": _time_ratio(timings, slow=rungs["flat"], fast=rungs["tiled"]),
         "above_roof": above_roof,
     }
 
@@ -170,9 +170,9 @@ def _ladder_figures(timings: Timings) -> Figures:
     with_bank_conflicts = choose("tiled", shape, layout="transposed")
     return {
         **shares,
-        "conflict_cost": _time_ratio(timings, with_bank_conflicts, rungs["tiled"]),
+        "conflict_cost": _time_ratio(timings, slow=with_bank_conflicts, fast=rungs["tiled"]),
         "padded_time": _time(timings, choose("tiled", shape, layout="padded")),
-        "climb": _time_ratio(timings, rungs["flat"], rungs["pipelined"]),
+        "climb": _time_ratio(timings, slow=rungs["flat"], fast=rungs["pipelined"]),
     }
 
 
@@ -186,11 +186,11 @@ def _tile_choice_figures(timings: Timings) -> Figures:
         "even_time": _time(timings, full_waves),
         "even_share": _share_of_cublas(timings, full_waves),
         "thin_time": _time(timings, thin_last_wave),
-        "thin_cost": _time_ratio(timings, thin_last_wave, full_waves),
+        "thin_cost": _time_ratio(timings, slow=thin_last_wave, fast=full_waves),
         "large_time": _time(timings, large_tiles),
         "large_share": _share_of_cublas(timings, large_tiles),
         "smaller_time": _time(timings, smaller_tiles),
-        "smaller_gain": _time_ratio(timings, large_tiles, smaller_tiles),
+        "smaller_gain": _time_ratio(timings, slow=large_tiles, fast=smaller_tiles),
         "skinny_share": _share_of_cublas(timings, choose("pipelined", SKINNY)),
         "fitting_share": _share_of_cublas(timings, skinny_with_small_tiles),
     }
@@ -209,15 +209,17 @@ def _top_of_ladder_figures(timings: Timings) -> Figures:
         "two_buffers_time": _time(timings, choose("buffered", shape)),
         "deep_share": _share_of_cublas(timings, deep),
         "split_share": _share_of_cublas(timings, deep_split),
-        "split_gain": _time_ratio(timings, deep, deep_split),
+        "split_gain": _time_ratio(timings, slow=deep, fast=deep_split),
         "stream_time": _time(timings, choose("stream_k", THIN_WAVE)),
         "square_time": _time(timings, rungs["pipelined"]),
         "square_stream_time": _time(timings, choose("stream_k", shape)),
         "tensor_time": _time(timings, tensor),
         "tensor_share": _share_of_cublas(timings, tensor),
-        "tensor_gain": _time_ratio(timings, rungs["pipelined"], tensor),
+        "tensor_gain": _time_ratio(timings, slow=rungs["pipelined"], fast=tensor),
         "tensor_padded_time": _time(timings, choose("tensor", shape, layout="padded")),
-        "plain_cost": _time_ratio(timings, choose("tensor", shape, layout="plain"), tensor),
+        "plain_cost": _time_ratio(
+            timings, slow=choose("tensor", shape, layout="plain"), fast=tensor
+        ),
     }
 
 
@@ -234,7 +236,7 @@ def _time(timings: Timings, choice: Choice) -> Figure:
     return lambda: words.duration(_timing(timings, choice).ms)
 
 
-def _time_ratio(timings: Timings, slow: Choice, fast: Choice) -> Figure:
+def _time_ratio(timings: Timings, *, slow: Choice, fast: Choice) -> Figure:
     return lambda: words.factor(_timing(timings, slow).ms / _timing(timings, fast).ms)
 
 

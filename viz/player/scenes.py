@@ -77,7 +77,7 @@ def _kernel_names(case: Case) -> KernelNames:
             return Submission(replace(case.job, function=None)).names()
         return case.submission.names()
     except (HostFails, Refusal):
-        return KernelNames([], [])  # tracing the kernel reports any fault that matters to it
+        return KernelNames(judged=[], others=[])  # the trace reports any fault that matters
 
 
 def scaled_down(choice: Choice, shape: Shape) -> Choice:
@@ -110,9 +110,10 @@ def small_shape(choice: Choice, ragged: bool = False) -> Shape:
 
 
 def _ragged_shape(rows: int, columns: int, k_step: int) -> Shape:
-    """Returns a shape of 2 x 2 tiles and three K steps, which stops short on every side.
+    """Returns a shape of 2 x 2 tiles and three K steps, less a little on each side.
 
-    The last tiles lack a quarter of their rows and a third of their columns, and K lacks 3.
+    The last tiles lack a quarter of their rows and a third of their columns, and K lacks 3. A tile
+    of fewer than 4 rows keeps all its rows, and one of fewer than 3 columns all its columns.
     """
     M, N = 2 * rows, 2 * columns
     if rows >= 4:

@@ -1,9 +1,10 @@
 """Compares the speeds of the built-in kernels at one shape, for Explore's Ladder tab and lessons.
 
 The ladder is the series of built-in kernels, each of which adds one optimisation to the one before.
-A rung is one of those kernels with its usual settings. A `Choice` is any built-in kernel with its
-settings and a shape. `timings` is the source of measured times: a GPU or a recording. A
-`TimedChoice` holds a choice with its measured time (`status.timing`), or else its modelled time.
+A rung is one of those kernels with the settings that presets.py gives it. A `Choice` is any
+built-in kernel with its settings and a shape. `timings` is the source of measured times: a GPU or a
+recording. A `TimedChoice` holds a choice with its measured time (`status.timing`), or else its
+modelled time.
 """
 
 from functools import lru_cache

@@ -70,6 +70,7 @@ def record_launch(
         )
     overloads = kernel.overloads if isinstance(kernel, FunctionValue) else []
     overloads = [function for function in overloads if function.is_kernel]
+    # The text does not declare this kernel, so it may do anything with its arguments.
     if not overloads or not isinstance(kernel, FunctionValue):
         for argument in arguments:
             memory.let_unknown_code_read_and_write(machine, argument)
@@ -149,7 +150,7 @@ def _arguments(
 
 def _check_type(kernel: nodes.Function, name: str, type: Type, value: Value) -> None:
     """Ends the run if an argument certainly cannot be converted to its parameter's type."""
-    given = ""
+    given = ""  # describes the argument for the message, once it is found not to fit
     if isinstance(value, Address | BadPointer):
         wanted_element = (type.pointee or UNKNOWN_TYPE).without_array_axes
         given_element = value.pointee.without_array_axes
@@ -161,7 +162,7 @@ def _check_type(kernel: nodes.Function, name: str, type: Type, value: Value) -> 
         if (type.is_number and type.kind != "bool") or (type.kind == "pointer" and is_unlike):
             given = f"a `{_spelling(given_element)} *`"
     elif type.pointee and type.pointee.is_number:
-        if isinstance(value, Number) and value.value != 0:
+        if isinstance(value, Number) and value.value != 0:  # 0 is a null pointer
             given = "a number"
         elif isinstance(value, VariableAddress) and value.variable.type.kind == "pointer":
             given = f"the address of the pointer `{value.variable.name}`"

@@ -60,6 +60,10 @@ def _launches_or_allocates(words: frozenset[str]) -> bool:
 
 
 def _uses_arrays(machine: Machine, node: nodes.Statement, words: frozenset[str]) -> bool:
+    """Whether a loop has a subscript, or names a variable that holds a pointer or an object.
+
+    `words` has those of the code that the loop reaches, and `node.words` only the loop's own.
+    """
     if "[" in words:
         return True
     places = (machine.scope.find(word) for word in node.words)
@@ -124,6 +128,8 @@ def _run_trips(
             return Flow.NEXT
         if max_trips is not None and (holds is None or trip > max_trips):
             return _summarise(machine, node, counted_loop=None)
+        # The loop launches, allocates or copies, and its test is unknown. If it launches, one trip
+        # stands for them all. If not, and no trip has run yet, it is summarised.
         if holds is None and trip > 0:
             return Flow.NEXT
         if holds is None and LAUNCH_WORDS.isdisjoint(reached_words(machine, node)):
@@ -164,7 +170,10 @@ def _record_skipped_stores(machine: Machine, repeats: RepeatDetector) -> None:
 def _forget_changes(
     machine: Machine, old_values: dict[Variable, Value], numbers_only: bool = False
 ) -> None:
-    """Makes each variable that a trip changed unknown, since the skipped trips change it too."""
+    """Makes each number that a trip changed unknown, since the skipped trips change it too.
+
+    Unless `numbers_only`, a pointer that moved within its buffer also loses its offset.
+    """
     for variable, old in old_values.items():
         new = variable.value
         if isinstance(new, Number) and (new.varies_in_loop or not are_equal_values(old, new)):
@@ -212,8 +221,9 @@ def _summarise(machine: Machine, node: nodes.Loop, counted_loop: CountedLoop | N
     with _summarising(machine):
         flow = _run_first_and_last(machine, counted_loop.trips, run_counted_trip)
     if not machine.running_loop_summary:
-        is_regular = "break" not in node.words
-        last = counted_loop.value_at(counted_loop.trips) if is_regular else machine.unknown_data()
+        # A `break` on one of the skipped trips could leave the counter at any value.
+        may_break = "break" in node.words
+        last = machine.unknown_data() if may_break else counted_loop.value_at(counted_loop.trips)
         machine.set_variable(counted_loop.counter, last)
     return flow
 
@@ -253,7 +263,7 @@ def run_range_loop(machine: Machine, node: nodes.RangeLoop) -> Flow:
             declare_structured_binding(machine, node.variable, variable)
             return machine.execute(node.body)
 
-    if not isinstance(start, ValueList | Address):
+    if not isinstance(start, ValueList | Address):  # the items cannot be followed one by one
         let_unknown_code_read_and_write(machine, items)
     if machine.running_loop_summary or not _launches_or_allocates(reached_words(machine, node)):
         with _summarising(machine):

@@ -13,7 +13,7 @@ class TypeName:
     name: str  # without its namespace: "unsigned int" or "vector"
     template_arguments: tuple["TypeName | Expression", ...] = ()  # of a template
     specifiers: frozenset[str] = frozenset()  # "const", "static", "__global__" and the like
-    star_count: int = 0  # the number of stars
+    star_count: int = 0  # 2 for `float **`
     array_lengths: tuple["Expression | None", ...] = ()  # an array's lengths; None stands for `[]`
     points_to_array: bool = False  # the declarator has the form `(*name)[N]`
     is_reference: bool = False
@@ -67,7 +67,7 @@ class Binary(Expression):
 
 @dataclass(eq=False)
 class Assignment(Expression):
-    """An assignment. `x += 2` has the operator "+", and `++x` is read as `x += 1`."""
+    """An assignment. `x += 2` has the operator "+", `x = 2` has "", and `++x` is `x += 1`."""
 
     operator: str
     target: Expression

@@ -26,7 +26,7 @@ class RepeatDetector:
         self.last_steps: Sequence[Step] = ()
 
     def is_repeating(self) -> bool:
-        """Compares the trip that has just ended with the last, and says if enough have matched."""
+        """Compares the trip that has just ended with the one before. True if enough match."""
         steps = self.last_steps = self._steps[self._start :]
         self._start = len(self._steps)
         new_buffers = {step.buffer for step in steps if isinstance(step, Allocation)}

@@ -94,7 +94,7 @@ def are_different_number_types(one: Type, other: Type) -> bool:
 
 
 def members_of(machine: Machine, type: Type) -> list[nodes.Declarator]:
-    """Returns the members of one of the user's structs, after those of its bases."""
+    """Returns the members of one of the user's structs, after those of its direct bases."""
     structs = machine.program.declared.structs
     struct = structs[type.name]
     bases = [structs[name] for name in struct.bases if name in structs]
@@ -105,7 +105,7 @@ def members_of(machine: Machine, type: Type) -> list[nodes.Declarator]:
 def inside_struct(machine: Machine, type: Type) -> Iterator[None]:
     """Puts the arguments of a struct's template in scope, in place of the local variables."""
     outer = machine.scope
-    machine.scope = Scope(None, dict(type.template_bindings or {}))
+    machine.scope = Scope(outer=None, names=dict(type.template_bindings or {}))
     try:
         yield
     finally:

@@ -117,6 +117,7 @@ def run_alternatives(interpreter: Interpreter, branches: list[list[ast.stmt]]) -
     final_variables: list[dict[str, Value]] = []
     early_exits: list[Jump | RunEnded] = []
     stores: list[set[tuple[Pointer, int | None]]] = []  # each branch's (target, bytes) pairs
+    # If any branch may launch, the steps of every branch are recorded as certain.
     recorder.under_unknown_condition = was_under_unknown_condition or not has_launches
     try:
         for branch in branches:
@@ -130,6 +131,7 @@ def run_alternatives(interpreter: Interpreter, branches: list[list[ast.stmt]]) -
                 has_crashed = (
                     isinstance(early_exit, RunEnded) and early_exit.ending is Ending.CRASHED
                 )
+                # Among branches that launch, a crash ends the run. Elsewhere it ends one branch.
                 if has_crashed and has_launches:
                     raise
                 early_exits.append(early_exit)
@@ -144,8 +146,9 @@ def run_alternatives(interpreter: Interpreter, branches: list[list[ast.stmt]]) -
             recorder.steps[first_step:], set.intersection(*stores)
         )
     results = [early_exit.value for early_exit in early_exits if isinstance(early_exit, Return)]
-    if not final_variables:
+    if not final_variables:  # every branch left early, so the code after them never runs
         raise Return(_merge(recorder, results)) if results else early_exits[-1]
+    # The run goes on past the branches that returned, whose caller may read what they gave it.
     give_to_unknown_code(recorder, results)
     scope.variables = variables_before
     for name in dict.fromkeys(name for variables in final_variables for name in variables):

@@ -101,7 +101,7 @@ def _evaluate_arguments(interpreter: Interpreter, node: ast.Call) -> Call:
             keywords[keyword.arg] = value
         elif isinstance(value, Dict) and value.has_all_items:
             keywords |= {key: item for key, item in value.entries.values() if isinstance(key, str)}
-        else:
+        else:  # a `**` of something that is not fully known
             has_all_items = False
     return Call(
         interpreter.recorder,
@@ -177,7 +177,7 @@ def call_value(interpreter: Interpreter, callee: Value, call: Call) -> Value:
             # A PyTorch module is called through its `forward`.
             name = "__call__" if "__call__" in callee.of_class.attributes else "forward"
             return call_value(interpreter, attribute_of_object(interpreter, callee, name), call)
-    # These names keep their usual meaning even if they come from a module that we cannot see.
+    # These names are taken for the library's functions even if their module cannot be seen.
     if isinstance(callee, Unknown) and call.name in ("cdiv", "ceil_div", *_TIMERS):
         return _call_library(interpreter, call)
     return library.call_unknown(call)
@@ -186,8 +186,10 @@ def call_value(interpreter: Interpreter, callee: Value, call: Call) -> Value:
 def _call_library(interpreter: Interpreter, call: Call) -> Value:
     """Calls a library's function. Those that call back into the text are modelled here."""
     recorder = call.recorder
+    # The first argument may also be passed by one of these keywords.
     first = call.argument(0, "stmt", "func")
     if call.name in _TIMERS and isinstance(first, Function | Partial | ConfiguredKernel):
+        # The timed function is called once. Only CuPy's `benchmark(func, args)` lists arguments.
         arguments = known_items(call.argument(1, "args")) if call.name == "benchmark" else None
         has_unknown_arguments = arguments is None
         call_value(
@@ -263,7 +265,7 @@ def _call_function(interpreter: Interpreter, function: Function, call: Call) -> 
                 f"The kernel `{function.name}` is called without a launch: "
                 "write its name, then [grid, block]."
             )
-        return library.call_unknown(call)
+        return library.call_unknown(call)  # a device function, whose body is not host code
     # Recursion on arrays, as in Strassen's algorithm, is not followed. Its cost would grow with the
     # size of the matrices.
     recurses_on_arrays = node in interpreter.call_stack and any(

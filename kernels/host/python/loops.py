@@ -79,7 +79,7 @@ def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> Non
     is_long = count * interpreter.trips_of_enclosing_loops > _MAX_PLAIN_TRIPS
     in_summarised_loop = interpreter.recorder.in_summarised_loop
     if not uses_gpu and (is_long or in_summarised_loop or _uses_arrays(interpreter, node)):
-        _run_first_and_last(interpreter, node, numbers, len(interpreter.recorder.steps))
+        _run_first_and_last(interpreter, node, numbers, first_step=len(interpreter.recorder.steps))
         return
 
     first_step = len(interpreter.recorder.steps)
@@ -117,6 +117,7 @@ def _only_stores(steps: list[Step]) -> bool:
 def _run_first_and_last(
     interpreter: Interpreter, node: ast.For, numbers: Range, first_step: int
 ) -> None:
+    """Summarises a `for`. The steps from the index `first_step` on are merged with its own."""
     with _summarising(interpreter, node, first_step):
         for position in sorted({0, int(numbers.length.value) - 1}):
             set_loop_counter(interpreter, node.target, _as_varying(numbers, position))
@@ -191,7 +192,7 @@ def _run_while_trips(interpreter: Interpreter, node: ast.While) -> None:
         if goes_on is False:
             return
         is_long = not uses_gpu and trips.count >= _MAX_PLAIN_TRIPS
-        if goes_on is None and trips.count:
+        if goes_on is None and trips.count:  # the trips already run stand for any further ones
             trips.forget_changes()
             return
         if goes_on is None or goes_through_arrays or is_long:
@@ -237,7 +238,8 @@ class _Trips:
         """Returns whether the trips have repeated often enough for the later ones to be skipped.
 
         Trips that record no steps must repeat many more times, in case a step comes later. With
-        `needs_steps`, such trips never count as repeating.
+        `needs_steps`, such trips never count as repeating, so the numbers that they compute stay
+        known.
         """
         if self.last_steps:
             return self.repeats >= _REPEATS_TO_SKIP
@@ -292,7 +294,7 @@ def _summarising(interpreter: Interpreter, node: Loop, first_step: int) -> Itera
 
 
 def _forget_assigned(interpreter: Interpreter, node: Loop) -> None:
-    """Makes the numbers that a loop assigns unknown."""
+    """Makes the numbers, tuples and strings that a loop assigns unknown."""
     variables = interpreter.scope.variables
     names = interpreter.program.assigned_names(node)
     interpreter.recorder.spend_budget_on_copying(len(names))

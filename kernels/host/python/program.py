@@ -49,7 +49,7 @@ class Program:
     def __init__(self, module: ast.Module) -> None:
         self.module = module
         # This `Scope` records what the module's names mean, so that `cuda.jit` is recognised.
-        kernels = kernels_in(module, Scope({}).read(module.body))
+        kernels = kernels_in(module, Scope(overrides={}).read(module.body))
         self.kernel_name_by_node: dict[ast.AST, str] = {
             kernel.node: name for name, kernel in kernels.items()
         }
@@ -119,7 +119,7 @@ class Program:
                 for part in getattr(target, "elts", [target]):  # `a, b = ...` has two parts
                     name = last_identifier(part.value if isinstance(part, ast.Subscript) else part)
                     code_bound_to_name.setdefault(name, []).append(value)
-        code_bound_to_name.pop("", None)
+        code_bound_to_name.pop("", None)  # the targets that have no simple name, such as `*rest`
         return code_bound_to_name
 
     def code_reachable_from(self, start: ast.AST) -> list[ast.AST]:
@@ -232,9 +232,9 @@ class Program:
     def _may_be_launch(self, call: ast.Call) -> bool:
         """Returns whether a call is of a kernel, or of a variable, which may hold anything."""
         callee = call.func
-        if isinstance(callee, ast.Subscript):
+        if isinstance(callee, ast.Subscript):  # `kernel[grid, block](...)`
             return True
-        if isinstance(callee, ast.Call):
+        if isinstance(callee, ast.Call):  # `make_kernel()(...)`, but `jit(...)(f)` only compiles
             return last_identifier(callee.func) not in ("jit", "njit")
         # `np.matmul` and `x.size()` have nothing to do with the text's own `matmul` and `size`.
         if isinstance(callee, ast.Attribute) and last_identifier(callee.value) != "self":

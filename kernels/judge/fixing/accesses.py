@@ -51,7 +51,7 @@ def matrix_accesses(program: Program, code: Code, lines: range, shape: Shape) ->
                     names_by_axis = [[f"{matrix}.shape[0]"], [f"{matrix}.shape[1]"]]
                 else:
                     names_by_axis = [size_names.get(axis, []) for axis in operand.axes]
-                if not all(names_by_axis):
+                if not all(names_by_axis):  # the kernel has no name for one of the sides
                     continue
                 sizes = [names[0] for names in names_by_axis]
                 indices = subscripts

@@ -64,7 +64,7 @@ class Guards:
             accesses = [access for access in self._accesses if access.line == line]
             if not accesses or _HAS_CONDITION.search(code.line(line)):
                 continue
-            if len(code.statement_lines(line)) > 1:
+            if len(code.statement_lines(line)) > 1:  # these edits rewrite only a single line
                 continue
             stores = [access for access in accesses if access.is_store]
             if stores:
@@ -127,7 +127,7 @@ class Guards:
         for statement in body:
             if not isinstance(statement, nodes.Assign):
                 continue
-            if isinstance(statement.targets[0], nodes.Index):
+            if isinstance(statement.targets[0], nodes.Index):  # `C[row] = 0` does not set `row`
                 continue
             if any(getattr(node, "name", "") in names for node in nodes.walk(*statement.targets)):
                 last_set = max(last_set, statement.line)

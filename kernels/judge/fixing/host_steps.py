@@ -33,7 +33,9 @@ def step_edits(experiment: Experiment, code: Code) -> Iterator[Edit]:
         facts = fault.finding.facts
         if isinstance(facts, MissingWait):
             after = _line_after_launch(code, facts.writer_line)
-            yield from _added_line(code, after, wait, Cost.VERY_LIKELY, facts.writer_line)
+            yield from _added_line(
+                code, after, wait, Cost.VERY_LIKELY, indent_like=facts.writer_line
+            )
     for line in launch_lines:
         yield from _added_line(code, line, _zeroing(code, output), Cost.UNLIKELY)
         if len(launch_lines) > 1:
@@ -47,7 +49,10 @@ def step_edits(experiment: Experiment, code: Code) -> Iterator[Edit]:
 def _added_line(
     code: Code, line: int, statement: str, cost: float, indent_like: int | None = None
 ) -> Iterator[Edit]:
-    """Yields the edit that puts a statement above `line`, if the text has such a line."""
+    """Yields the edit that puts a statement above `line`, if the text has such a line.
+
+    The statement gets the indent of the line numbered `indent_like`, or else that of `line`.
+    """
     if 0 < line <= len(code.written_lines):
         indent = code.indent(indent_like or line)
         yield Edit((with_lines_above(code, line, indent + statement),), cost)
@@ -108,7 +113,10 @@ def _host_counterparts(history: History, device: Buffer) -> list[Buffer]:
 
 
 def _byte_count(code: Code, buffer: Buffer) -> str:
-    """Returns the expression for a buffer's size in bytes, taken from its `cudaMalloc`."""
+    """Returns the expression for a buffer's size in bytes, taken from its `cudaMalloc`.
+
+    It is "0" if the buffer's line has no such call, so an edit that uses it moves no bytes.
+    """
     text = code.line(buffer.line)
     for call in MEMORY_CALL.finditer(text):
         arguments = [text[start:end] for start, end in argument_spans(text, call)]

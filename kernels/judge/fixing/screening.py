@@ -106,7 +106,10 @@ class Screening:
         return None
 
     def survives(self, edit: Edit, program: Program, must_pass_ragged: bool) -> bool:
-        """Returns whether `program` passes the tests once it is edited."""
+        """Returns whether `program` passes the tests once it is edited.
+
+        Without `must_pass_ragged`, the tests that are marked `is_ragged` are skipped.
+        """
         tests = [test for test in self.tests if must_pass_ragged or not test.is_ragged]
         try:
             if all(change.line in self.kernel_lines for change in edit.changes):
@@ -120,6 +123,7 @@ class Screening:
 
     def _preview_passes(self, edit: Edit, program: Program, tests: list[Test]) -> bool:
         """Returns False only if the edit has a preview, and the preview fails."""
+        # A preview depends only on the line and the tokens, so edits that agree in those share one.
         key = edit.line, tuple(sorted(edit.replaced_tokens)), id(program)
         if key not in self._preview_results:
             kernels = self._previews.of(edit)

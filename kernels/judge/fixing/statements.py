@@ -77,7 +77,10 @@ def last_line_of(statement: nodes.Statement, code: Code) -> int:
 
 
 def _unconditional_bodies(function: nodes.Function) -> Iterator[nodes.Block]:
-    """Yields a function's body and its loops' bodies. A barrier in a branch could diverge."""
+    """Yields a function's body and the body of every loop in it, even of a loop under an `if`.
+
+    The branches of an `if` are left out, since a barrier there could diverge.
+    """
     yield function.body
     for node in nodes.walk(function):
         if isinstance(node, nodes.For | nodes.While):

@@ -129,6 +129,7 @@ def _refuse_text_without_kernel(job: Job) -> NoReturn:
 def _check_type_arguments(job: Job, kernel: Syntax) -> None:
     """Refuses a value for a template's type parameter that is not a supported type's name."""
     for parameter in kernel.children_of_kind("TEMPLATE_TYPE_PARAMETER"):
+        # A parameter that the user has not set passes, as any supported name would.
         text = dict(job.values).get(parameter.name, "float")
         if text not in TEMPLATE_TYPE_NAMES:
             allowed = ", ".join(TEMPLATE_TYPE_NAMES)

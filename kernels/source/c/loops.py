@@ -120,7 +120,7 @@ class LoopLowering(CallLowering):
         if side_effects or _reads_memory(limit, stride) or stride.type != INT64:
             return None
         constant_stride = integer_value(stride)
-        if constant_stride is not None and constant_stride < 1:
+        if constant_stride is not None and constant_stride < 1:  # it never nears the limit
             return None
         stop = plus(limit, literal(_STOP_ADJUSTMENTS[test.operator], self.line))
         is_signed = written_stride is not None and written_stride.unwrapped.type.kind == "int"

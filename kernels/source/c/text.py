@@ -55,6 +55,7 @@ def cuda_c_in(text: str) -> str:
         # The text is either C, or Python with a syntax error, which the Numba front end reports.
         is_broken_python = _SIGN_OF_PYTHON.search(_drop_comments(text))
         return "" if is_broken_python else without_colab_commands(text)
+    # A Python text with a Numba kernel goes to the Numba front end, whatever its strings hold.
     if _SIGN_OF_NUMBA.search(text):
         return ""
     code = _c_in_strings(module, line_count=text.count("\n") + 1)

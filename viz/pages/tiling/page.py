@@ -52,7 +52,7 @@ def _controls(link: Link, settings: TilingSettings) -> list[Control]:
     """Returns the toolbar's controls: the kernel, its barrier, A, B, the tile and the shape."""
     kernel_labels = {**view.kernel_labels(settings.tile), view.SPLIT_K_KERNEL: "Two blocks"}
     # A control gives the kind of widget, the setting's name, a label and any options.
-    controls = [link.control("buttons", "kernel", "", kernel_labels, hint="Kernel")]
+    controls = [link.control("buttons", "kernel", label="", options=kernel_labels, hint="Kernel")]
     if view.can_race(settings.kernel):
         controls.append(link.control("switch", "race", "No second barrier"))
     A, B = settings.numbers

@@ -228,7 +228,7 @@ def example(name: str, language: str = "numba") -> Job:
     else:  # one block and two K steps, which leaves the tracer time to spare for a learner's edits
         choice = choice.at(choice.tile._replace(K=2 * choice.tile.K))
     if language == "c":
-        # Prints the kernel as CUDA C. The margins are the comments and constants of its Numba text.
+        # Prints the kernel as CUDA C, with the comments and constants of its Numba text.
         return Job(listing(choice.launch(), source_notes_of(choice.launch())).text, choice.shape)
     return _as_pasted(choice)
 

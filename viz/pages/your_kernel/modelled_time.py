@@ -53,7 +53,7 @@ def add_modelled_time(
         status = timings.status_of_job(checked.job)
     if status.is_wrong:  # on the GPU, the kernel computed a wrong product
         return
-    registers = status.timing.registers if status.timing else 0  # 0 means not known
+    registers = status.timing.registers if status.timing else 0  # with 0, the model estimates
     try:
         explanation = explain(checked.work, timings.device, registers)
     except Refusal as does_not_fit:

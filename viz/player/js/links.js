@@ -90,6 +90,7 @@ export class Links {
       // `set` holds the parameters that ask the server for this download.
       player.send?.({ ...this.positionAndLanguageParams(), ...handoutDownload.set });
     } else if (url.protocol === "file:") {
+      // A handout opened from disk: its full path would mean nothing on the course's server.
       const fileName = url.pathname.split("/").at(-1);
       source = fileName + url.hash;
     }

@@ -1,8 +1,8 @@
 """C's preprocessor, for the user's text and the headers that came with it.
 
-It differs from the real one in one way. A macro that stands for a number becomes a single token
+It differs from the real one mainly in that a macro that stands for a number becomes a single token
 that holds its expansion, so that a run can give it another value without parsing the text again.
-Such a macro is called *numeric*.
+Such a macro is called *numeric*. Besides, each header is read only once, and `#x` gives "".
 """
 
 import posixpath
@@ -29,11 +29,11 @@ _PREDEFINED = {"__CUDACC__": "1", "__NVCC__": "1", "__cplusplus": "201703L", "__
 _NUMERIC_WORDS = {*PRECEDENCE, *BASIC_TYPE_WORDS, "(", ")", "~", "?", ":", "sizeof", "size_t"}
 _MAX_TOKENS = 200_000  # that macros may expand to, in all
 _MAX_PASTED_LENGTH = 200  # of a token made by `##`
-_MAX_DEPTH = 40  # of macros in macros, and of headers in headers
+_MAX_DEPTH = 40  # of macros in macros
 
 
 class TooMuchExpansion(Exception):
-    """The macros or the headers of a text expand beyond the limits."""
+    """The macros of a text expand beyond the limits."""
 
 
 @dataclass
@@ -152,7 +152,8 @@ class Preprocessor:
             if macro.parameters is not None:
                 listed, end = _arguments_at(tokens, position)
                 if end == position:
-                    # The `(` has no `)`. The failed search for it counts towards the limit.
+                    # The name has no arguments, so it stays. If a `(` follows it with no `)`, the
+                    # failed search for the `)` counts towards the limit.
                     if end < len(tokens) and tokens[end].text == "(":
                         self._spend(len(tokens) - end)
                     result.append(token)
@@ -203,6 +204,7 @@ class Preprocessor:
             else:
                 pieces = self._expand(arguments[token.text], being_expanded)
                 self._spend(len(arguments[token.text]) + len(pieces))
+            # In GNU's `, ## __VA_ARGS__`, nothing is pasted to the comma.
             if before == "##" and result and pieces and result[-1].text != ",":
                 pasted = (result.pop().text + pieces[0].text)[:_MAX_PASTED_LENGTH]
                 pieces = [*tokens_of_line(pasted, line), *pieces[1:]]
@@ -269,7 +271,7 @@ def _by_parameter(parameters: list[str], listed: list[list[Token]]) -> dict[str,
     if "..." in parameters:
         variadic: list[Token] = []
         for argument in listed[parameters.index("...") :]:
-            variadic += [Token(",", 0, "symbol"), *argument]
+            variadic += [Token(",", line=0, kind="symbol"), *argument]
         arguments.pop("...", None)
         arguments["__VA_ARGS__"] = variadic[1:]
     return arguments
@@ -295,6 +297,7 @@ def _is_one_operand(body: list[Token], before: str, after: str) -> bool:
         return True
     if operators == {"*"} and before == "*":  # a product may be regrouped
         return True
+    # `?` has the precedence 0 here, and a neighbour that is no binary operator has -1.
     loosest = min(PRECEDENCE.get(operator, 0) for operator in operators)
     if before in (")", "!", "~"):  # a cast or a prefix takes only the first operand
         return False
