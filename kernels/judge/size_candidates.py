@@ -35,7 +35,7 @@ class SizeCandidates:
     # Other definitions that the kernel or its grid uses. Each either keeps its own value, or
     # changes along with a primary definition that has the same value in the text.
     secondary: list[Definition]
-    tiles: set[str]  # the keys of the definitions that size a block or a tile
+    tiles: set[str]  # the keys of the definitions that size a block or a tile, or that the user set
     # What the sizes may be counted in: 1, or a tile's side, as 16 is in `n = steps * 16`.
     units: list[int]
 
@@ -58,6 +58,7 @@ def size_candidates(kernel: Kernel, call: Call, run: HostRun, given: set[str]) -
     in_allocations = set().union(*by_array)
     in_launch = definitions_in([*arguments, *constants.values(), *sides, *launch.grid])
     tiles = _tile_keys(kernel, call, in_allocations, in_launch)
+    # A definition that the user has set is not a size either, so it is listed with the tiles.
     tiles |= {one.key for one in in_allocations | in_launch if one.name in given}
 
     primary = []
@@ -67,7 +68,7 @@ def size_candidates(kernel: Kernel, call: Call, run: HostRun, given: set[str]) -
         if root in in_launch or sum(root in definitions for definitions in by_array) == 2:
             primary.append(root)
     kernels_roots = roots(definitions_in([*arguments, *constants.values()]), tiles)
-    if not primary:
+    if not primary:  # no buffer shows a size, so go by what the kernel is given
         passed = definitions_in(arguments)
         primary = [one for one in kernels_roots if one in passed or _is_m_n_or_k(one.name)]
         if len(primary) < 3 and not kernel.reads_array_shapes:
@@ -141,8 +142,12 @@ def _also_sizes_a_matrix(
         return all(other.value in copy_or_square for other in derived)
     if in_allocations:
         return False  # other definitions size the matrices
-    if definition in definitions_in(call.launch.arguments.values()):
-        return True
+    passed = definitions_in(call.launch.arguments.values())
+    if definition in passed:
+        # Beside all three of M, N and K, a fourth number that sizes the block is only a tile.
+        return _is_m_n_or_k(name) or len({one.name for one in passed if _is_m_n_or_k(one.name)}) < 3
+    # A constant called M, N or K is a side if it bounds the kernel's work and sizes none of its
+    # own arrays, or if the kernel has all three letters.
     letters = [constant for constant in call.launch.constants if _is_m_n_or_k(constant)]
     is_a_bound = name in kernel.extent_names and name not in kernel.array_side_names
     return name in letters and (is_a_bound or len(letters) == 3)
