@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, Protocol
 
-from .values import Argument, Buffer, Definition, Pointer, Scalar, Unknown
+from .values import Argument, Assignment, Buffer, Definition, Pointer, Scalar, Unknown
 
 # A *stream* is a queue of work for the GPU, and the steps know each by a name. This name is for the
 # default stream, which is ordered with all others, and for any stream that was not followed.
@@ -54,6 +54,8 @@ class Read:
     source: Pointer
     # False if the buffer is only returned, or given to unknown code.
     is_direct_cpu_access: bool = True
+    # The buffer is a call's value that nothing keeps. Only a notebook would show it.
+    is_discarded: bool = False
 
 
 @dataclass(frozen=True)
@@ -194,5 +196,11 @@ class Host(Protocol):
         function that holds the launch. The list is empty if the text never launches the kernel.
         """
 
-    def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
-        """Interprets the code from `entry`. `values` maps definitions' keys to new values."""
+    def run(
+        self, entry: str, values: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}
+    ) -> HostRun:
+        """Interprets the code from `entry`. `values` maps definitions' keys to new values.
+
+        An assignment in `separate` takes the key, the name and the line of the definition that it
+        maps to, in place of its variable's.
+        """

@@ -5,9 +5,10 @@ judge learns which definitions are the sizes of the matrices, so that it can run
 with other values for them.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Literal
+from typing import Literal, NamedTuple
 
 # An integer that the program takes from outside, as from its command line, has this value until the
 # judge chooses another. The usual tile sizes divide the value, so that a test such as
@@ -30,6 +31,18 @@ class Definition:
     # It comes from outside, so the text has no value of its own for it.
     is_program_input: bool = False
     parents: frozenset["Definition"] = frozenset()  # those it was computed from, at any depth
+
+
+class Assignment(NamedTuple):
+    """One of the values that a variable gets, as `rows` gets 90 from the call `make(90, 40)`."""
+
+    key: str  # of the variable's definitions
+    value: int  # in the text as written
+    parent_keys: frozenset[str]  # of the definitions that the value is computed from
+
+    @classmethod
+    def of(cls, key: str, value: int, parents: Iterable[Definition]) -> "Assignment":
+        return cls(key, value, frozenset(parent.key for parent in parents))
 
 
 @dataclass(frozen=True)

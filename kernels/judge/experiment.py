@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..host.steps import Ending, Host, HostRun, KernelLaunch
-from ..host.values import Pointer, Scalar, Unknown
+from ..host.values import Assignment, Definition, Pointer, Scalar, Unknown
 from ..refusal import Refusal, quoted
 from ..shape import Shape
 from ..source.find import several_kernels_refusal
@@ -31,6 +31,7 @@ from .history import Call, History
 from .hosts import Completion, NoHost, given_values, global_integers, host_of
 from .kernel import Kernel, is_named_like_a_product
 from .operands import operands_of, output_of
+from .reused_variables import separate_definitions
 from .selection import SelectingHost, selecting
 from .setup import Value
 from .size_candidates import definitions_in, size_candidates
@@ -204,6 +205,30 @@ class Submission:
             host = NoHost(kernel, self._global_integers)
             first = "", host.run("", {})
         entry, run = first
+        experiments = self._experiments_in(run, kernel, host, entry, separate={})
+        separate: dict[Assignment, Definition] = {}
+        for experiment in experiments:
+            separate |= separate_definitions(experiment.call, experiment.size_candidates)
+        if separate:
+            run = host.run(entry, {}, separate)
+            experiments = self._experiments_in(run, kernel, host, entry, separate)
+        by_sizes: dict[frozenset[str], Experiment] = {}
+        for experiment in experiments:
+            by_sizes.setdefault(experiment.size_candidates.keys, experiment)
+        in_order = sorted(by_sizes.values(), key=lambda one: -min(3, len(one.size_candidates.keys)))
+        for experiment in in_order:
+            experiment.is_only_experiment = len(in_order) == 1
+        return in_order[:MAX_EXPERIMENTS]
+
+    def _experiments_in(
+        self,
+        run: HostRun,
+        kernel: Kernel,
+        host: Host,
+        entry: str,
+        separate: Mapping[Assignment, Definition],
+    ) -> list["Experiment"]:
+        """Returns an experiment for each result of a run, which was made with `separate`."""
         completion = Completion(kernel, run)
         history = History(
             completion.completed(run, {}),
@@ -211,15 +236,12 @@ class Submission:
             lambda launch: launch.kernel == kernel.name,
             kernel.is_python,
         )
-        by_sizes: dict[frozenset[str], Experiment] = {}
+        experiments = []
         for result in history.results[:MAX_RESULTS]:
             call = result.calls[-1] if len(history.results) > 1 else result.calls[0]
-            experiment = Experiment(self, kernel, host, entry, completion, history, call)
-            by_sizes.setdefault(experiment.size_candidates.keys, experiment)
-        in_order = sorted(by_sizes.values(), key=lambda one: -min(3, len(one.size_candidates.keys)))
-        for experiment in in_order:
-            experiment.is_only_experiment = len(in_order) == 1
-        return in_order[:MAX_EXPERIMENTS]
+            experiment = Experiment(self, kernel, host, entry, separate, completion, history, call)
+            experiments.append(experiment)
+        return experiments
 
 
 def _is_known(launch: KernelLaunch) -> bool:
@@ -253,6 +275,7 @@ class Experiment:
         kernel: Kernel,
         host: Host,
         entry: str,
+        separate: Mapping[Assignment, Definition],
         completion: Completion,
         history: History,
         call: Call,
@@ -272,6 +295,7 @@ class Experiment:
         self.size_candidates = size_candidates(kernel, call, history.run, set(self.job.constants))
         self._host = host
         self._entry = entry
+        self._separate = separate
         self._completion = completion
         seen_by_kernel = definitions_in(
             [*call.launch.arguments.values(), *call.launch.constants.values()]
@@ -302,15 +326,25 @@ class Experiment:
         given = given_values(self.job, shape)
         for definition in self.history.run.definitions:
             value = given.get(definition.name)
-            if type(value) is int and definition.name not in self.kernel.scalar_parameters:
+            if type(value) is int and self._takes_users_value(definition):
                 values[definition.key] = value
         key = tuple(sorted(values.items()))
         if key not in self._histories:
-            run = self._completion.completed(self._host.run(self._entry, values), values)
+            run = self._host.run(self._entry, values, self._separate)
+            run = self._completion.completed(run, values)
             self._histories[key] = History(
                 run, self.output_parameter, self._owns, self.kernel.is_python
             )
         return self._histories[key]
+
+    def _takes_users_value(self, definition: Definition) -> bool:
+        """Returns whether a value that is set for a definition's name is meant for it."""
+        if definition.name not in self.kernel.scalar_parameters:
+            return True
+        # The host's `n` need not be the kernel's `n`, unless it is passed as that.
+        passed = self.call.launch.arguments.get(definition.name)
+        is_passed = isinstance(passed, Scalar) and passed.value == definition.value
+        return is_passed and definition in definitions_in([passed])
 
     def _owns(self, launch: KernelLaunch) -> bool:
         """Returns whether a launch belongs to this experiment."""

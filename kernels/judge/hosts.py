@@ -16,6 +16,7 @@ from ..host.steps import Host, HostRun, KernelLaunch
 from ..host.values import (
     DEFAULT_INPUT_VALUE,
     Argument,
+    Assignment,
     Buffer,
     Definition,
     Memory,
@@ -97,7 +98,9 @@ class NoHost:
     def entry_points(self, kernel: str) -> list[str]:
         return [""]
 
-    def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
+    def run(
+        self, entry: str, values: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}
+    ) -> HostRun:
         definitions = [
             Definition(name, name, 0, values.get(name, own))
             for name, own in self._own_values.items()

@@ -8,7 +8,7 @@ outside the text.
 from collections.abc import Mapping
 
 from ..host.steps import Host, HostRun
-from ..host.values import Definition
+from ..host.values import Assignment, Definition
 
 MAX_SELECTORS = 6  # integers that are tried
 CHOICES = range(13)  # the values that each is given
@@ -25,8 +25,10 @@ class SelectingHost:
     def entry_points(self, kernel: str) -> list[str]:
         return self._host.entry_points(kernel)
 
-    def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
-        return self._host.run(entry, {**values, self.selector.key: self.value})
+    def run(
+        self, entry: str, values: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}
+    ) -> HostRun:
+        return self._host.run(entry, {**values, self.selector.key: self.value}, separate)
 
 
 def selecting(host: Host, entry: str, kernel: str) -> SelectingHost | None:

@@ -12,6 +12,7 @@ from ...refusal import Refusal
 from ...source.c.text import cuda_c_in, with_values, without_comments
 from ...source.parsing import normalise_whitespace
 from ..steps import Ending, HostRun
+from ..values import Assignment, Definition
 from .entry import run_entry
 from .interpreter import Interpreter
 from .machine import EndRun
@@ -27,6 +28,7 @@ class CHost:
 
     `headers` holds the path and the text of each header. `constants` holds the user's values for
     macros and constants: each replaces the definition of its name, or else is defined as a macro.
+    The name of a parameter, a variable or a function never becomes a macro.
     """
 
     def __init__(
@@ -60,14 +62,25 @@ class CHost:
         if self._constants:  # the name of a template's parameter must not become a macro
             templates = re.findall(r"template\s*<([^>]*)", " ".join([code, *headers.values()]))
             defined.update(re.findall(r"\w+", " ".join(templates)))
-        macros = {name: value for name, value in self._constants.items() if name not in defined}
-        return Program(code, headers, macros)
+        undefined = {name: value for name, value in self._constants.items() if name not in defined}
+        program = Program(code, headers, macros={})
+        if not undefined:
+            return program
+        # A macro `alpha` would turn `float alpha` into `float 1`, and its function would be lost.
+        declared = program.declared_names()
+        macros = {name: value for name, value in undefined.items() if name not in declared}
+        if macros:
+            program = Program(code, headers, macros)
+        program.users_values = undefined
+        return program
 
     def entry_points(self, kernel: str) -> list[str]:
         callers = self._program.callers_of(kernel.rpartition(".")[2])
         return list(dict.fromkeys(function.full_name for function in callers))
 
-    def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
+    def run(
+        self, entry: str, values: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}
+    ) -> HostRun:
         """Interprets the code from `entry`. `values` maps definitions' keys to new values."""
         overloads = self._program.functions_named(entry.rpartition(".")[2])
         functions = [f for f in overloads if f.full_name == entry and f.body and not f.is_kernel]
@@ -75,18 +88,18 @@ class CHost:
             return HostRun()
         function = max(functions, key=self._program.may_launch)
         if entry != "main" or not function.parameters:
-            return self._run(function, values, argc=1)
+            return self._run(function, values, separate, argc=1)
         if self._argc is None:
             self._argc, first_run = self._least_argc(function)
-            if not values:
+            if not values and not separate:
                 return first_run
-        return self._run(function, values, self._argc)
+        return self._run(function, values, separate, self._argc)
 
     def _least_argc(self, main: Function) -> tuple[int, HostRun]:
         """Returns the least `argc` that reaches a launch, or else the one that gets furthest."""
         runs = {}
         for argc in range(1, _MAX_ARGC + 1):
-            run = runs[argc] = self._run(main, values={}, argc=argc)
+            run = runs[argc] = self._run(main, values={}, separate={}, argc=argc)
             if run.launches or run.ending is Ending.OVER_WORK_LIMIT:
                 return argc, run
 
@@ -96,8 +109,14 @@ class CHost:
         best = max(runs, key=progress)
         return best, runs[best]
 
-    def _run(self, function: Function, values: Mapping[str, int], argc: int) -> HostRun:
-        machine = Interpreter(self._program, values)
+    def _run(
+        self,
+        function: Function,
+        values: Mapping[str, int],
+        separate: Mapping[Assignment, Definition],
+        argc: int,
+    ) -> HostRun:
+        machine = Interpreter(self._program, values, separate)
         run = HostRun(machine.steps, caller_buffers=machine.caller_buffers)
         try:
             run_entry(machine, function, argc)

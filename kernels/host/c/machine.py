@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from ..steps import Ending, Step
-from ..values import DEFAULT_INPUT_VALUE, Buffer, Definition
+from ..values import DEFAULT_INPUT_VALUE, Assignment, Buffer, Definition
 from . import nodes
 from .arithmetic import fit_to_type
 from .objects import (
@@ -78,9 +78,15 @@ class BufferState:
 class Machine(ABC):
     """The state of a run. `Interpreter` adds the methods by which its parts call one another."""
 
-    def __init__(self, program: Program, overrides: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        overrides: Mapping[str, int],
+        separate: Mapping[Assignment, Definition],
+    ) -> None:
         self.program = program
         self.definition_overrides = overrides  # by the definition's key
+        self._separate = separate
         self.steps: list[Step] = []
         self.caller_buffers: list[Buffer] = []  # the buffers passed to the run's first function
         self.definitions: dict[str, Definition] = {}
@@ -161,6 +167,10 @@ class Machine(ABC):
         # An update such as `n = n + 15` makes no second definition of `n`.
         if any(parent.key == key for parent in number.definitions):
             return number
+        if self._separate:
+            assignment = Assignment.of(key, int(number.value), number.definitions)
+            if own := self._separate.get(assignment):
+                key, name, line = own.key, own.name, own.line
         return self._defined(key, name, number, line, is_program_input=False)
 
     def define_input_integer(self, key: str, name: str, type: Type = INT) -> Number:

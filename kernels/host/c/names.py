@@ -59,6 +59,9 @@ def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
             ]
             arguments = template_arguments(machine, node.template_arguments)
             return FunctionValue(in_namespace or overloads, arguments)
+    users_value = machine.program.users_values.get(name)
+    if isinstance(users_value, int | float):
+        return Number(users_value, DOUBLE if isinstance(users_value, float) else INT)
     if name in _CONSTANTS:
         return _CONSTANTS[name]
     # As `cudaSuccess` and `CUBLAS_STATUS_SUCCESS`.

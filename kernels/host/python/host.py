@@ -11,7 +11,7 @@ from contextlib import suppress
 from ...source.parsing import normalise_whitespace, parse
 from ...source.wrapping import without_markdown
 from ..steps import Ending, HostRun
-from ..values import Scalar
+from ..values import Assignment, Definition, Scalar
 from . import branches, calls, comprehensions, expressions, loops, statements
 from .entries import entry_name, run_entry_function
 from .interpreter import Handlers, Interpreter
@@ -117,9 +117,11 @@ class PythonHost:
                 integers[name] = value.value
         return integers
 
-    def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
+    def run(
+        self, entry: str, values: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}
+    ) -> HostRun:
         """Interprets the code from `entry`. `values` maps definitions' keys to new values."""
-        recorder = Recorder(values)
+        recorder = Recorder(values, separate)
         interpreter = Interpreter(self._program, recorder, self._constants, _HANDLERS)
         end = None
         try:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from ..steps import Ending, Step
-from ..values import DEFAULT_INPUT_VALUE, Buffer, Definition, Scalar, Unknown
+from ..values import DEFAULT_INPUT_VALUE, Assignment, Buffer, Definition, Scalar, Unknown
 from .objects import Value, is_integer, varies_in_loop
 
 MAX_WORK = 200_000  # in syntax nodes visited, or items of sequences handled
@@ -35,8 +35,11 @@ class TooMuchWork(Exception):
 class Recorder:
     """The record of one run. `overrides` maps definitions' keys to the judge's values for them."""
 
-    def __init__(self, overrides: Mapping[str, int]) -> None:
+    def __init__(
+        self, overrides: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}
+    ) -> None:
         self.definition_overrides = overrides
+        self._separate = separate
         self.steps: list[Step] = []
         self.caller_buffers: list[Buffer] = []  # the arrays that came from outside the program
         self.definitions: dict[str, Definition] = {}  # only the first with each key
@@ -86,8 +89,13 @@ class Recorder:
         self.spend_work_budget(len(value.definitions) // 4)
         if any(parent.key == key for parent in value.definitions):  # as in `n = n + 15`
             return value
+        line = self.line
+        if self._separate:
+            assignment = Assignment.of(key, value.value, value.definitions)
+            if own := self._separate.get(assignment):
+                key, name, line = own.key, own.name, own.line
         number = self.definition_overrides.get(key, value.value)
-        return self._scalar_of(Definition(key, name, self.line, number, parents=value.definitions))
+        return self._scalar_of(Definition(key, name, line, number, parents=value.definitions))
 
     def define_input_integer(self, key: str, name: str) -> Scalar:
         """Returns an integer that the program takes from outside: its override, or the default."""

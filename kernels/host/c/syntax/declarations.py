@@ -33,6 +33,8 @@ class Declarations:
     type_names: set[str] = field(default_factory=lambda: set(LIBRARY_TYPES))
     # The texts of the tokens that could not be parsed. Any of them may be a declared name.
     unparsed_words: set[str] = field(default_factory=set)
+    # Of the globals, members and parameters, and of the locals in the bodies parsed so far.
+    variable_names: set[str] = field(default_factory=set)
 
 
 class DeclarationParser(ExpressionParser):
@@ -247,6 +249,7 @@ class DeclarationParser(ExpressionParser):
             elif self.tokens[self.position - 3].text != "&":
                 written = replace(written, points_to_array=True)
         variable = Declarator(line, name, self.take_array_lengths(written))
+        self.declared.variable_names.add(name)
         self.specifiers()
         if self.accept("="):
             variable.initialiser = self.assignment_expression()

@@ -33,6 +33,8 @@ class Program:
             tilde.text == "~" and name.text in self.declared.structs
             for tilde, name in pairwise(preprocessor.tokens)
         )
+        # The user's values, by name, for wherever a name is used with no declaration in scope.
+        self.users_values: Mapping[str, object] = {}
         self._bodies: dict[Function, nodes.Statement] = {}
         self._reached_words: dict[frozenset[str], frozenset[str]] = {}
 
@@ -45,6 +47,14 @@ class Program:
             parser = StatementParser(function.body or (), self.declared)
             self._bodies[function] = parser.body()
         return self._bodies[function]
+
+    def declared_names(self) -> set[str]:
+        """Returns the names of the functions, and of the variables in every scope."""
+        for overloads in list(self.declared.functions.values()):
+            for function in overloads:
+                if function.body:
+                    self.body_of(function)  # parsing it notes its local variables
+        return self.declared.variable_names | self.declared.functions.keys()
 
     def words_reached_from(self, words: frozenset[str]) -> frozenset[str]:
         """Returns some words, and those of every host function that they may call, at any depth.

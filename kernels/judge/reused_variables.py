@@ -1,0 +1,57 @@
+"""Tells apart the sizes that pass through one variable, as through a helper's parameter.
+
+After `a = make(90, 40)` and `b = make(40, 110)`, the parameter `rows` has held two sizes. A new
+value for `rows` would go to both, and so would break a sound program. Each of its values therefore
+becomes a `Definition` of its own (host/values.py), with its own key.
+
+A `Call` is one launch of the kernel. Among its `SizeCandidates`, the *primary* definitions size the
+matrices, and the *secondary* ones are the others that the kernel or its grid uses.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+from ..host.values import Assignment, Definition
+from .history import Call
+from .size_candidates import SizeCandidates, array_sides, byte_counts, definitions_in
+
+
+def separate_definitions(call: Call, candidates: SizeCandidates) -> dict[Assignment, Definition]:
+    """Returns a definition for each value of a candidate that has several in one launch."""
+    launch = call.launch
+    numbers = [*launch.arguments.values(), *launch.constants.values(), *launch.grid]
+    for name in call.pointers:
+        numbers += [*byte_counts(call, name), *array_sides(call, name)]
+    used = {
+        Assignment.of(one.key, one.value, one.parents): one
+        for one in sorted(definitions_in(numbers), key=lambda one: (one.line, one.key, one.value))
+    }
+    assignment_counts = Counter(assignment.key for assignment in used)
+    secondary_keys = {one.key for one in candidates.secondary}
+    # In `make(M, 40)`, the value of `rows` follows M already, and so needs no definition.
+    roots = {
+        assignment: one
+        for assignment, one in used.items()
+        if assignment.parent_keys <= candidates.tiles and not one.is_program_input
+    }
+    functions_with_reused_sizes = {
+        _owner(key) for key in candidates.keys if assignment_counts[key] > 1
+    }
+    by_key: dict[str, Definition] = {}
+    separate = {}
+    for assignment, one in roots.items():
+        if one.key in candidates.keys and _owner(one.key) in functions_with_reused_sizes:
+            # The columns of A and the rows of B are one size, whichever variables hold them.
+            key = f"literal {one.value}"
+        elif one.key in secondary_keys and assignment_counts[one.key] > 1:
+            # In `ceil_div(90, 16)`, the 16 may equal a size by chance.
+            key = f"{one.key} = {one.value}"
+        else:
+            continue
+        separate[assignment] = by_key.setdefault(key, replace(one, key=key, name=str(one.value)))
+    return separate
+
+
+def _owner(key: str) -> str:
+    """Returns the function or the object that a definition belongs to: "make" for "make.rows"."""
+    return key.rpartition(".")[0]
