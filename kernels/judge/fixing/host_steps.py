@@ -72,7 +72,7 @@ def _added_uploads(experiment: Experiment, code: Code) -> Iterator[Edit]:
         elif experiment.operands.by_parameter[name].role == "A":
             line = other_upload
         else:
-            line = other_upload + 1
+            line = code.statement_lines(other_upload).stop
         for host in _host_counterparts(history, pointer.buffer):
             upload = _copy_statement(code, pointer.buffer, host, is_upload=True)
             yield from _added_line(code, line, upload, Cost.VERY_LIKELY, indent_like=other_upload)

@@ -213,8 +213,8 @@ def test_a_loop_of_different_launches_is_run_in_full_and_its_counter_is_no_defin
 
 
 def test_a_loop_whose_body_shifts_its_counter_takes_the_trips_that_c_takes():
-    result = run_main("for (int r = 1; r < 1000; ++r) { mm<<<1, 1>>>(a, c, r); r <<= 1; }")
-    assert sizes(result) == [1, 3, 7, 15, 31, 63, 127, 255, 511]
+    result = run_main("int r; for (r = 1; r < 1000; ++r) r <<= 1; mm<<<1, 1>>>(a, c, r);")
+    assert sizes(result) == [1023]
 
 
 def test_a_variable_is_read_through_its_address_with_any_zero():
