@@ -80,7 +80,11 @@ class SumSummary:
             faults.append(f"has {self.stray}")
         if self.garbage:
             faults.append(f"is built on {self.garbage}")
-        return " and ".join(faults) or f"has all {self.products_due} of its products"
+        if faults:
+            return " and ".join(faults)
+        if self.products_due == 1:
+            return "has its one product"
+        return f"has all {self.products_due} of its products"
 
 
 def _as_ranges(numbers: tuple[int, ...]) -> str:
@@ -266,11 +270,15 @@ class WrongValue:
     summary: SumSummary | None = None  # None if the cell's sum was not followed
     detail: Facts | None = None  # one of the classes under "Details" above
     held_earlier_result: bool = False  # more than one launch stored to the cell
+    factors: tuple[tuple[str, float], ...] = ()  # the kernel's alpha and beta, with their values
 
     @property
     def message(self) -> Message:
         value = "unknown" if math.isnan(self.value) else f"{self.value:g}"
         comparison = f"is {value}, where NumPy has {self.expected:g}"
+        if self.factors:
+            values = (f"{name} = {factor:g}" for name, factor in self.factors)
+            comparison += f" with {' and '.join(values)}"
         comparison += _tally(self.wrong_cells, self.all_cells, "wrong")
         detail = self.detail.message if self.detail else ""
         if self.summary:

@@ -254,6 +254,7 @@ class _Review:
         checked = self.storing_launches[-1]
         run, final = checked.run, self.final
         row, col = _first_cell(self.wrong)
+        factors = {"alpha": final.inputs.alpha, "beta": final.inputs.beta}
         facts = WrongValue(
             matrix_element(run, "C", row, col),
             value=float(final.C[row, col]),
@@ -261,6 +262,9 @@ class _Review:
             wrong_cells=int(self.wrong.sum()),
             all_cells=self.wrong.size,
             held_earlier_result=len(self.storing_launches) > 1,
+            factors=tuple(
+                (role, value) for role, value in factors.items() if run.launch.binding.factor(role)
+            ),
         )
         store_line, moment = checked.checks.last_store or (run.launch.kernel.line, 0)
         fault = Fault(detail=None, lines=())

@@ -41,6 +41,10 @@ GARBAGE = 1_234_567  # fills an uninitialised integer matrix, since integers hav
 _SMALL_C_CELLS = 64 * 64  # for a larger C, the animation's inputs repeat
 _OPERATION_NODES = {nodes.Call, nodes.Cast, nodes.Allocate}  # that may lose a fraction or a sign
 _LARGEST_PROBE = 7  # `probing_inputs` uses the numbers from 1 to this
+# Whole numbers keep the sums exact. Neither is 0, 1 or -1, and neither equals a short formula in
+# the two, such as 1 + alpha * beta, so a kernel that forgets or misplaces one gets a wrong result.
+_PROBE_ALPHA = 3.0
+_PROBE_BETA = -7.0
 
 
 def small_integers(shape: Shape) -> Inputs:
@@ -76,8 +80,7 @@ def probing_inputs(launch: Launch) -> Inputs:
     )
     if not binding.factor("beta"):  # a kernel with no beta may assume that C starts at zero
         C = np.zeros_like(C)
-    # Neither factor is 0 or 1, so that a kernel that forgets one gets a wrong result.
-    alpha, beta = binding.alpha_beta(alpha=2.0, beta=-1.0)
+    alpha, beta = binding.alpha_beta(_PROBE_ALPHA, _PROBE_BETA)
     return Inputs(A, B, C, alpha, beta)
 
 
