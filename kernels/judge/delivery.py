@@ -8,7 +8,7 @@ A buffer is *the caller's* if it is a parameter of the function at which the run
 `buffer_chain` of a buffer's contents lists the buffers that the values were copied through.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from ..host.values import Buffer, Memory, Pointer
 from ..trace.findings import Finding, FindingKind
@@ -27,6 +27,7 @@ class Delivery:
         inputs: set[Buffer],
         is_as_large_as_c: Callable[[Buffer], bool],
         is_python: bool,
+        has_beta: bool,
     ) -> None:
         """`output` names the parameter that is C. `inputs` are the buffers that A and B were in."""
         self._history = history
@@ -34,6 +35,7 @@ class Delivery:
         self._inputs = inputs
         self._is_as_large_as_c = is_as_large_as_c
         self._is_python = is_python
+        self._has_beta = has_beta
         call = result.calls[0]
         self._launch_line = call.launch.line
         self._output = call.pointers[output].buffer
@@ -44,13 +46,12 @@ class Delivery:
     def fault(self) -> Finding | None:
         if not self._is_the_final_result():
             return None
-        is_seen = self._is_seen()
         # Python makes new arrays so freely that one which is left as zeros proves nothing.
-        waiting = None if is_seen and self._is_python else self._waiting_buffer()
+        waiting = None if self._is_kept() and self._is_python else self._waiting_buffer()
         if waiting:
             facts = faults.NeverCopiedBack(self._output.name, waiting.name)
             return Finding(FindingKind.BAD_MEMORY, self._line_of_missed_copy(waiting), facts)
-        if not is_seen and (line := self._line_that_wants_a_result()):
+        if not self._is_seen() and (line := self._line_that_wants_a_result()):
             return Finding(FindingKind.BAD_MEMORY, line, faults.NeverUsed(self._launch_line))
         return None
 
@@ -68,11 +69,16 @@ class Delivery:
     def _is_read_later(self, buffer: Buffer) -> bool:
         return self._history.last_read.get(buffer, -1) > self._result.last_launch_position
 
-    def _is_seen(self) -> bool:
-        """Returns whether the result is read, or ends up with the caller or with unknown code."""
+    def _is_seen(self, ignoring: Container[Buffer] = ()) -> bool:
+        """Returns whether the result is read, or ends up with the caller or with unknown code.
+
+        What happens to the buffers in `ignoring` does not count.
+        """
         if len(self._targets) < len(self._result.copies_out) and not self._targets:
             return True
         for buffer, contents in self._history.contents.items():
+            if buffer in ignoring:
+                continue
             holds_result = contents.state is State.RESULT and self._output in contents.buffer_chain
             was_a_target = buffer in self._targets and buffer not in self._inputs
             if (holds_result or was_a_target) and (
@@ -80,6 +86,10 @@ class Delivery:
             ):
                 return True
         return False
+
+    def _is_kept(self) -> bool:
+        """Returns whether the result is seen, other than as a bare `d_c.copy_to_host()`'s value."""
+        return self._is_seen(ignoring=self._history.discarded)
 
     def _line_that_wants_a_result(self) -> int | None:
         """Returns a line after the launch that reads a reference result or returns an input."""
@@ -134,7 +144,7 @@ class Delivery:
         has_own_data = contents.state is State.DATA and not came_from_the_gpu
         if not self._is_as_large_as_c(buffer) or (has_own_data and not was_copied_to_the_output):
             return False
-        if has_own_data and self._is_seen():
+        if has_own_data and (self._is_kept() or (self._has_beta and self._is_seen())):
             return False  # it keeps C's old values, so that the host can check beta's term
         # A C program that allocates room for the result and never touches it has lost its copy.
         is_untouched = contents.state is State.GARBAGE and not self._is_python

@@ -91,7 +91,7 @@ class NeverFilled:
     def message(self) -> Message:
         return Message(
             f"The kernel reads `{self.parameter}`, but nothing has been put in "
-            f"{_named(self.buffer)} by this launch."
+            f"{_named(self.buffer)} before this launch."
         )
 
 
@@ -160,6 +160,8 @@ class UsedAfterFree:
 
 @dataclass(frozen=True)
 class WrongElementType:
+    """A buffer's element type cannot hold the values that a copy or the kernel stores in it."""
+
     buffer: str
     element: str  # as NumPy names it
     needed: str
@@ -167,8 +169,25 @@ class WrongElementType:
     @property
     def message(self) -> Message:
         return Message(
-            f"The elements of {_named(self.buffer)} are {self.element}, where the values are "
-            f"{self.needed}."
+            f"The elements of {_named(self.buffer)} are {self.element}, but the values stored "
+            f"in it are {self.needed}."
+        )
+
+
+@dataclass(frozen=True)
+class UnlikeSignature:
+    """An array's element type is not the one in the kernel's only Numba signature."""
+
+    parameter: str
+    element: str  # as NumPy names it
+    declared: str
+
+    @property
+    def message(self) -> Message:
+        return Message(
+            f"The signature says that `{self.parameter}` holds {self.declared}, but it is given "
+            f"an array of {self.element}. Numba neither checks nor converts it, so the kernel "
+            f"takes its bytes for {self.declared}."
         )
 
 

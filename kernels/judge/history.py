@@ -102,6 +102,7 @@ class History:
         self.host_products: list[tuple[HostProduct, Contents, Contents]] = []
         self.last_read: dict[Buffer, int] = {}  # the position of each buffer's last Read
         self.last_write: dict[Buffer, int] = {}  # and of its last Write
+        self.discarded: set[Buffer] = set()  # values of calls that the host neither keeps nor uses
         self._output = output
         self._is_judged = is_judged
         # Numba copies a NumPy array to the GPU and back by itself, and lets the host index its own.
@@ -212,6 +213,10 @@ class History:
 
     def _read(self, step: Read) -> None:
         buffer = step.source.buffer
+        if not step.is_discarded:
+            self.discarded.discard(buffer)
+        elif buffer not in self.last_read:
+            self.discarded.add(buffer)
         self.last_read[buffer] = self._position
         self._check_host_can_reach(step, buffer)
         if buffer in self._filling:

@@ -57,6 +57,7 @@ class HostChecks:
         """Returns the faults, with each cause before its effects."""
         return [
             *self._ranks_and_types(),
+            *self._signature(),
             *self._allocations(),
             *self._memory_faults(),
             *self._inputs(),
@@ -119,6 +120,27 @@ class HostChecks:
         if floats and output.dtype_name and (loses_digits or "float" not in output.dtype_name):
             wrong_type = faults.WrongElementType(output.buffer.name, output.dtype_name, floats[0])
             yield self._fault(output.buffer.line, wrong_type)
+
+    def _signature(self) -> Iterator[Finding]:
+        """Checks each array's element type against the kernel's Numba signature, if it has one."""
+        for name, declared in self.kernel.outline.declared_element_types:
+            pointer = self.call.pointers.get(name)
+            if not pointer or not pointer.dtype_name:
+                continue
+            # Signed and unsigned integers of one width add and multiply to the same bits.
+            if pointer.dtype_name.removeprefix("u") != declared.removeprefix("u"):
+                facts = faults.UnlikeSignature(name, pointer.dtype_name, declared)
+                yield self._fault(self._line_that_sets_type(name), facts)
+
+    def _line_that_sets_type(self, name: str) -> int:
+        """Returns the line that makes the first array with the type that a parameter is given."""
+        pointer = self.call.pointers[name]
+        line = self.call.launch.line
+        for buffer in reversed(self.call.contents[name].buffer_chain):
+            if buffer.dtype_name != pointer.dtype_name:
+                break
+            line = buffer.line
+        return line
 
     def _allocations(self) -> Iterator[Finding]:
         """Checks that each array has its matrix's sides, and each buffer room for its matrix."""
@@ -230,6 +252,7 @@ class HostChecks:
             self._input_buffers(),
             is_as_large_as_c,
             self.kernel.is_python,
+            has_beta=bool(self.kernel.draft_tree.binding.factor("beta")),
         )
         if lost := delivery.fault():
             yield lost

@@ -29,6 +29,7 @@ from .find import (
 )
 from .flaws import flaws_in, signature_flaws
 from .fold import number_of
+from .jit_signature import declared_element_types
 from .job import Job, binding_of, evaluate_user_value
 from .other_languages import refuse_other_language
 from .outline import Outline
@@ -49,12 +50,19 @@ def parameter_counts(job: Job) -> dict[str, int]:
 
 def describe(job: Job) -> Outline:
     """Returns the kernel's parameters, names and lines, which needs no value for any constant."""
-    kernel = find_kernel(*_read_module(job), job.function).node
+    definition = find_kernel(*_read_module(job), job.function)
+    kernel = definition.node
     names = {node.id for node in nodes_in_scope(kernel) if isinstance(node, ast.Name)}
     first_line = kernel.decorator_list[0].lineno if kernel.decorator_list else kernel.lineno
     last_line = kernel.end_lineno or kernel.lineno
     lines = range(first_line, last_line + 1)
-    return Outline(parameter_names(kernel), names, template_parameters=[], lines=lines)
+    return Outline(
+        parameter_names(kernel),
+        names,
+        template_parameters=[],
+        lines=lines,
+        declared_element_types=tuple(declared_element_types(definition).items()),
+    )
 
 
 def prepare(job: Job, vocabulary: Vocabulary) -> Launch:

@@ -13,3 +13,5 @@ class Outline(NamedTuple):
     names: set[str]  # every name that the definition uses, for "Did you mean ...?" suggestions
     template_parameters: list[str]  # in order; empty unless the kernel is a C++ template
     lines: range  # the numbers of the definition's lines, from any decorator or `template` on
+    # The array parameters in a Numba signature, each with NumPy's name for its element type.
+    declared_element_types: tuple[tuple[str, str], ...] = ()

@@ -183,6 +183,12 @@ def record_read(recorder: Recorder, array: Array) -> None:
     )
 
 
+def record_discarded(recorder: Recorder, array: Array) -> None:
+    """Records that a call's value is not kept, so that it is seen only if a notebook shows it."""
+    pointer = as_pointer(array)
+    recorder.record(Read(recorder.line, pointer, is_direct_cpu_access=False, is_discarded=True))
+
+
 def _is_in_reach_of_host(array: Array) -> bool:
     """Returns whether the CPU accesses an array's elements directly.
 

@@ -11,7 +11,7 @@ from ..steps import Ending, Synchronisation
 from ..values import Scalar
 from . import containers, indexing
 from .arithmetic import unknown_result_of
-from .arrays import give_to_unknown_code
+from .arrays import give_to_unknown_code, record_discarded
 from .calls import call_value, make_function
 from .containers import known_items, known_truth
 from .expressions import apply_operator, subscript
@@ -122,9 +122,11 @@ def _augmented_assign(interpreter: Interpreter, node: ast.AugAssign) -> None:
 def _expression(interpreter: Interpreter, node: ast.Expr) -> None:
     value = interpreter.evaluate(node.value)
     if isinstance(value, Array) and interpreter.scope is interpreter.globals:
-        is_shown = not isinstance(node.value, ast.Call) or not value.buffer.name
-        if is_shown:  # a notebook prints the value of a cell's last line
+        # A notebook prints the value of a cell's last line.
+        if not isinstance(node.value, ast.Call):
             give_to_unknown_code(interpreter.recorder, [value])
+        elif not value.buffer.name:
+            record_discarded(interpreter.recorder, value)
 
 
 def _define_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:

@@ -10,6 +10,18 @@ from tilescope.kernels.judge.streams import MissingWait
 SOUND_C = (PROGRAMS / "cases" / "sound.cu").read_text()
 SOUND_NUMBA = (PROGRAMS / "cases" / "sound.py").read_text()
 WITH_FLOAT_INPUT = edited(SOUND_NUMBA, "to_device(A)", "to_device(A.astype(np.float32))")
+SIGNATURE = '"void(float32[:, :], float32[:, :], float32[:, :])"'
+KERNEL_NUMBA = SOUND_NUMBA[: SOUND_NUMBA.index("def run")]
+SCRIPT = f"""{KERNEL_NUMBA}A = np.random.rand(12, 7).astype(np.float32)
+B = np.random.rand(7, 20).astype(np.float32)
+C = np.zeros((12, 20), np.float32)
+d_C = cuda.to_device(C)
+matmul[(5, 3), (4, 4)](cuda.to_device(A), cuda.to_device(B), d_C)
+C = d_C.copy_to_host()
+print(np.allclose(C, A @ B))
+"""
+FROM_ONES = edited(SCRIPT, "np.zeros", "np.ones")
+WITH_SIGNATURE = edited(SCRIPT, "@cuda.jit", f"@cuda.jit({SIGNATURE})")
 KERNEL_C = SOUND_C[: SOUND_C.index("void run")]
 MANAGED = f"""{KERNEL_C}int main() {{
     int n = 1024;
@@ -41,8 +53,13 @@ MISTAKES = [
     (faults.WrongMemory, MANAGED, "cudaMallocManaged(&B,", "B = (float *)malloc(", 23),
     (faults.UsedAfterFree, SOUND_C, COPY_C, f"cudaFree(d_C); {COPY_C}", 26),
     (faults.WrongElementType, WITH_FLOAT_INPUT, "dtype=np.float32", "dtype=np.int32", 20),
+    (faults.UnlikeSignature, WITH_SIGNATURE, "20).astype(np.float32)", "20)", 16),
+    (faults.UnlikeSignature, WITH_SIGNATURE, "20), np.float32)", "20))", 17),
+    (faults.UnlikeSignature, WITH_SIGNATURE, SIGNATURE, "(f8[:, :], f4[:, :], f4[:, :])", 15),
     (faults.WrongRank, SOUND_NUMBA, "device_array((M, N)", "device_array(M * N", 23),
     (faults.NeverCopiedBack, SOUND_C, COPY_C, "", 25),
+    (faults.NeverCopiedBack, SCRIPT, "C = d_C.copy_to_host()", "d_C.copy_to_host()", 20),
+    (faults.NeverCopiedBack, FROM_ONES, "C = d_C.copy_to_host()", "d_C.copy_to_host()", 20),
     (faults.NeverUsed, SOUND_NUMBA, "d_C.copy_to_host()", "d_A.copy_to_host()", 24),
     (faults.StillZeros, SOUND_C, COPY_B, "cudaMemset(d_B, 0, K * N * sizeof(float));", 25),
     (MissingWait, MANAGED, "cudaDeviceSynchronize();", "", 25),
@@ -66,6 +83,31 @@ def test_a_mistake_in_the_host_is_named_on_its_line(fault, text, old, new, line)
     assert verdict.outcome == "fail"
     assert (fault, line) in [(type(error.facts), error.line) for error in verdict.errors]
     assert all(error.message.endswith(".") for error in verdict.errors)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["print('done')", "A @ B", "print(np.allclose(d_C.copy_to_host(), A @ B), C)"],
+    ids=["only timed", "shown beside NumPy's in a notebook", "fetched again"],
+)
+def test_a_discarded_copy_is_no_fault_if_no_array_waits_for_it(ending):
+    text = edited(SCRIPT, "C = d_C.copy_to_host()", "d_C.copy_to_host()")
+    assert verdict_on(edited(text, "print(np.allclose(C, A @ B))", ending)).outcome == "pass"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WITH_SIGNATURE,
+        edited(SOUND_NUMBA, "@cuda.jit", f"@cuda.jit({SIGNATURE})"),
+        edited(
+            WITH_SIGNATURE, SIGNATURE, f"[{SIGNATURE.replace('float32', 'float64')}, {SIGNATURE}]"
+        ),
+    ],
+    ids=["converted from float64", "the caller's arrays", "one of two signatures"],
+)
+def test_arrays_that_may_fit_the_signature_pass(text):
+    assert verdict_on(text).outcome == "pass"
 
 
 def test_every_kind_of_fault_is_tried():
