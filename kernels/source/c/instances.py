@@ -121,9 +121,12 @@ def instantiate(text: str, headers: Headers, name: str, constants: Constants) ->
 
 
 def _macros_among(constants: Constants, kernel: Syntax) -> Constants:
-    """Returns the constants that are not arguments of the kernel's template."""
-    template_names = {parameter.name for parameter in template_parameters_of(kernel)}
-    return tuple((name, value) for name, value in constants if name not in template_names)
+    """Returns the constants that name neither a template parameter nor a variable of the kernel."""
+    own_names = {parameter.name for parameter in template_parameters_of(kernel)}
+    for node in kernel.walk():
+        if node.kind == "VAR_DECL" and not node.type.is_const:
+            own_names.add(node.name)  # a macro would turn `int k` into `int 256`
+    return tuple((name, value) for name, value in constants if name not in own_names)
 
 
 def launch_bounds_of(

@@ -39,6 +39,10 @@ def test_a_value_that_is_set_fills_in_where_the_host_has_not_declared_its_name()
     assert (verdict.outcome, list(verdict.caveats)) == ("pass", [])
 
 
+def test_a_value_that_is_set_leaves_a_variable_of_the_kernel_alone():
+    assert verdict_on(SCALED, values=(("total", "8"),)).outcome == "pass"
+
+
 MADE_IN_C = """struct Mat { int rows, cols; float *v; };
 __global__ void mm(Mat a, Mat b, Mat c) {
     int e = blockIdx.x * blockDim.x + threadIdx.x;
