@@ -2,6 +2,10 @@
 
 Its sizes are not known yet, so it is first lowered with stand-in values. That tree is its *draft
 tree*. Nothing here decides what a parameter means.
+
+tree/flow.py summarises each of its integers as `terms`, which vary with a *source* such as
+threadIdx.x or a loop, and `names`, which do not. A `limit` is a place where a `value` is held under
+a `bound`, and a `view` is an array with the indices of one access.
 """
 
 import copy
@@ -170,10 +174,10 @@ class Kernel:
         """The names that it uses as a loop's bound, in a guard, or as the length of a row."""
         names: set[str] = set()
         for limit in self._flow.limits:
-            if limit.value.terms and not limit.bound.terms:
+            if limit.value.terms and not limit.bound.terms:  # as in `row < M`
                 names |= limit.bound.names
         for view in self._flow.accesses:
-            names |= view.indices[0].multipliers
+            names |= view.indices[0].multipliers  # `N` in the flat index `row * N + col`
         return names
 
     @cached_property
@@ -223,6 +227,8 @@ class Kernel:
                     targets += node.targets
                 case nodes.Index() if space_of(node.array.type) == "global":
                     elements.append(node)
+        # An element's label is its array's name where it is indexed, which in a device function may
+        # differ from the kernel's name for it.
         outputs = {
             *self.stored_arrays,
             *(element.label for element in elements if element in targets),
@@ -241,6 +247,7 @@ class Kernel:
         sources: dict[str, set[str]] = {name: set() for name in self.array_ranks}
         for view in self._flow.accesses:
             for index in view.indices:
+                # "t/" and "t%" are the quotient and remainder of `t`, and count as that one source.
                 sources[view.array] |= {name.rstrip(QUOTIENT + REMAINDER) for name in index.sources}
         inputs = [sources[name] for name in self.array_ranks if name not in self.stored_arrays]
         if len(inputs) != 2:

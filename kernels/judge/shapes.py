@@ -156,15 +156,17 @@ def _ragged_tile(program: Program) -> Shape:
 
 
 def _long_shapes(program: Program) -> list[Shape]:
-    """Returns shapes that go past a small grid along M or N, or past a block's threads along K."""
+    """Returns thin shapes that are longer than a small grid along M or N, or deep along K."""
     cover = program.block_cover
+    # A sequence is the launches that fill one C. Any launch will do for the size of a block.
     sequences = program.at(program.with_tied_sides_equal(cover.tile)).launch_sequences
     threads = sequences[0][0].block.size if sequences else 1
     cells_per_thread = cover.tile.M * cover.tile.N / threads
     threads_share_each_sum = cells_per_thread < 1
     if threads_share_each_sum:
-        depth = max(LONG, 2 * threads + 3)
+        depth = max(LONG, 2 * threads + 3)  # so that each thread has several products to add
     else:
+        # At least four K steps. More cells per thread take longer to trace, so they get less depth.
         depth = max(LONG // round(cells_per_thread), 4 * cover.k_step + 3)
     past_the_grid = program.fixed_grid_side * max(cover.tile.M, cover.tile.N) + 3
     length = past_the_grid if LONG < past_the_grid <= MAX_LONG else LONG

@@ -11,7 +11,7 @@ from ...kernels.refusal import Refusal
 from ...kernels.system.child import ROOT
 from ..lessons.build import lesson_deck
 from ..lessons.file import load
-from ..streamlit_parts.network import stay_offline
+from ..streamlit_parts.network import prevent_address_lookups
 from ..views.timings import OPTIONS, Recorded
 from ..workers.pool import in_background, start_workers
 
@@ -27,7 +27,7 @@ def serve(args: Namespace) -> int:
     for path in args.lesson:  # a mistake in a lesson should show now, and not during a class
         lesson_deck(load(path), Recorded(recording.shipped()))
     OPTIONS.lessons = tuple(dict.fromkeys(path.absolute() for path in args.lesson))
-    stay_offline()  # Streamlit would otherwise ask outside hosts for this machine's address
+    prevent_address_lookups()  # Streamlit would ask outside hosts for this machine's address
     _warm_up()
     streamlit_args = ["run", str(ROOT / "app.py"), f"--server.address={args.host}"]
     if args.port:

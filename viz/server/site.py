@@ -23,7 +23,7 @@ ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # far more than Python's default
 
 def show() -> None:
     """Draws the current page. Streamlit calls this for every visit and every rerun."""
-    network.stay_offline()
+    network.prevent_address_lookups()
     # Collect garbage rarely. A trace makes many short-lived objects, which would trigger many
     # collections, and a full collection is slow because it visits all of Streamlit's objects.
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)

@@ -39,7 +39,7 @@ def _is_reachable_by_others(address: str) -> bool:
     return not ip.is_loopback and not ip.is_link_local
 
 
-def stay_offline() -> None:
+def prevent_address_lookups() -> None:
     """Stops Streamlit from contacting outside hosts to learn this machine's addresses."""
     net_util.get_internal_ip = lan_address
     net_util.get_external_ip = lambda: None  # type: ignore[assignment]

@@ -141,7 +141,8 @@ def _arguments(
         if isinstance(value, BadPointer):
             is_needed = not value.is_null or pointer_count <= _OPERAND_COUNT
             if is_needed and _is_used_untested(kernel, parameter.name):
-                machine.crash_if_reached(
+                # The run ends here, unless a condition whose value is unknown may skip the launch.
+                machine.crash_unless_conditional(
                     f"`{kernel.name}` is given {memory.bad_pointer_phrase(value)}."
                 )
         arguments[parameter.name] = memory.as_argument(machine, value)
@@ -200,6 +201,8 @@ def _constants(machine: Machine, kernel: nodes.Function) -> dict[str, Scalar | U
         if isinstance(argument, Variable):
             constants[name] = _number(machine, argument.value)
         elif isinstance(argument, Type):
+            # The kind "other" is for unknown types, and for library types such as float4. Only the
+            # latter have a NumPy dtype.
             is_known = argument.kind != "other" or argument.dtype_name
             constants[name] = argument.name if is_known else Unknown(machine.line, name)
     return constants

@@ -148,7 +148,7 @@ class Machine(ABC):
         if self._work > MAX_WORK:
             raise EndRun(Ending.OVER_WORK_LIMIT)
 
-    def crash_if_reached(self, reason: str) -> None:
+    def crash_unless_conditional(self, reason: str) -> None:
         """Ends the run, unless the code that is being run may never be reached."""
         if self.is_surely_reached and not self.running_loop_summary:
             raise EndRun(Ending.CRASHED, reason)
