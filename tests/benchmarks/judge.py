@@ -23,7 +23,7 @@ from tests.support.slips import PROGRAMS, Slip, bases, slips
 from tilescope.kernels.system.child import ROOT
 
 TILED = "tiled_checked.cu"  # a textbook kernel with tiles in shared memory, and its host code
-SEEDS = (1, 2)  # those whose slips have a stored truth
+SEEDS = (1, 2)  # of the slips that are timed
 REPEATS = 5
 CLASS_SIZE = 100
 

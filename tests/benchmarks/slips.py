@@ -75,5 +75,5 @@ def score(seed: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seed", type=int, nargs="?", default=1, choices=(1, 2))
+    parser.add_argument("seed", type=int, nargs="?", default=1, choices=(1, 2, 3))
     score(parser.parse_args().seed)
