@@ -92,6 +92,8 @@ def _wrong_card(job: Job, report: Report, verdict: Verdict) -> Card:
     card.lead = on_the_page(error.facts.message)
     if verdict.shape and not is_in_picture:
         card.lead = f"At {verdict.shape}: {card.lead}"
+    elif is_partial and verdict.shape != job.shape:  # the summary will name the verdict's shape
+        card.lead = f"At {job.shape}: {card.lead}"
     if verdict.summary and (is_partial or not is_in_picture):
         card.facts.append(on_the_page(verdict.summary))
     if job.block:

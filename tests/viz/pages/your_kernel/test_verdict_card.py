@@ -60,6 +60,13 @@ def test_a_partial_verdict_offers_the_shape_that_fails():
     assert [button.set for button in card.buttons] == [{"shape": "1x2x3", "grid": ""}]
 
 
+def test_a_card_that_names_another_shape_says_which_shape_its_error_is_from():
+    partial = replace(FAILS, outcome=Outcome.PARTIAL, summary="It is wrong at 1x2x3.")
+    assert verdict_card(JOB, WRONG_HERE, partial).lead == "At 5x7x9: C[0, 0] lacks k = 0."
+    partial = replace(partial, shape=JOB.shape, summary="It is wrong at 5x7x9.")
+    assert verdict_card(JOB, WRONG_HERE, partial).lead == "C[0, 0] lacks k = 0."
+
+
 def test_a_statement_is_one_button_that_keeps_the_other_values():
     question = Question("It would be right if so.", (Answer("w is transposed", (("w", "B.T"),)),))
     card = verdict_card(JOB, WRONG_HERE, replace(FAILS, question=question))
