@@ -223,9 +223,12 @@ def _examine_or_undo_change(link: Link, job: Job) -> tuple[Job, Examined]:
     examined = examine(job)
     if isinstance(examined, ShapeNotTaken) and examined.shape:
         # The program rules this shape out, and the refusal suggests one that it takes.
-        link.notices.append(f"{on_the_page(examined.reason)} It is shown at that shape.")
         fitted_job = replace(job, shape=examined.shape)
-        return fitted_job, examine(fitted_job)
+        fitted_trace = examine(fitted_job)
+        has_picture = not isinstance(fitted_trace, Refusal) and fitted_trace.scene
+        outcome = "It is shown at that shape." if has_picture else "That shape was used."
+        link.notices.append(f"{on_the_page(examined.reason)} {outcome}")
+        return fitted_job, fitted_trace
     if isinstance(examined, Refusal):
         changed = [name for name in ("shape", "block", "grid") if name in link.earlier_values]
         each_alone = [[name] for name in changed]

@@ -1,6 +1,6 @@
 // The strip under the header that tells the viewer which of their requests was refused, and why.
 
-import { button, div, el, setChildren } from "./dom.js";
+import { button, div, el, setChildren, withCodeSpans } from "./dom.js";
 
 /** Shows a few notices, each of one sentence, with a button that dismisses them all. */
 export class Notices {
@@ -29,7 +29,7 @@ export class Notices {
       this.root.replaceChildren();
       return;
     }
-    const lines = div("", ...sentences.map((sentence) => div("", sentence)));
+    const lines = div("", ...sentences.map((sentence) => div("", ...withCodeSpans(sentence))));
     const dismissButton = button("✕", () => this.show([]), { "aria-label": "Dismiss" });
     setChildren(this.root, lines, dismissButton);
   }
