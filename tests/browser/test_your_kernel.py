@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import download, enter, press
@@ -16,6 +17,42 @@ __global__ void sgemm_nt(const float *a, const float *b, float *c, int M, int N,
   float sum = 0;
   for (int p = 0; p < K; p++) sum += a[y * K + p] * b[x * K + p];
   c[y * N + x] = sum;
+}
+"""
+# The grid on line 48 has x and y exchanged. That does no harm at the shape that is animated.
+WRONG_LAUNCH = (
+    NAIVE
+    + "\n" * (46 - NAIVE.count("\n"))
+    + """\
+def multiply(A, B, C):
+    product[((C.shape[0] + 7) // 8, (C.shape[1] + 7) // 8), (8, 8)](A, B, C)
+"""
+)
+# Lines 7, 8, 9 and 14 all assume whole tiles.
+WITHOUT_GUARDS = """\
+#define TILE 16
+__global__ void square(float* left, float* right, float* out, int width) {
+  __shared__ float ls[TILE][TILE], rs[TILE][TILE];
+  int tx = threadIdx.x, ty = threadIdx.y;
+  int row = blockIdx.y * TILE + ty, col = blockIdx.x * TILE + tx;
+  float sum = 0;
+  for (int t = 0; t < width / TILE; ++t) {
+    ls[ty][tx] = left[row * width + t * TILE + tx];
+    rs[ty][tx] = right[(t * TILE + ty) * width + col];
+    __syncthreads();
+    for (int k = 0; k < TILE; ++k) sum += ls[ty][k] * rs[k][tx];
+    __syncthreads();
+  }
+  out[row * width + col] = sum;
+}
+"""
+HOST_WITH_TOO_FEW_BYTES = """\
+void multiply(int n) {
+  float *a, *b, *c;
+  cudaMalloc(&a, n * n);
+  cudaMalloc(&b, n * n * sizeof(float));
+  cudaMalloc(&c, n * n * sizeof(float));
+  square<<<dim3((n + 15) / 16, (n + 15) / 16), dim3(16, 16)>>>(a, b, c, n);
 }
 """
 
@@ -61,6 +98,75 @@ def test_a_fix_is_shown_on_request_applied_and_undone(visit, tmp_path):
     click(handout, "Show the fix")
     expect(handout.locator(".diff")).to_be_visible()
     expect(handout.get_by_role("button", name="Apply")).to_have_count(0)
+
+
+def redraw(page):
+    """Resizes the window, and waits for the player to have drawn itself again."""
+    page.set_viewport_size({"width": page.viewport_size["width"] - 1, "height": 768})
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def test_a_blamed_line_far_from_the_animation_stays_in_view_until_the_viewer_steps(visit):
+    page = run(visit("/your-kernel"), WRONG_LAUNCH)
+    launch = page.locator(".line[data-line='48']")
+    expect(headline(page)).to_have_text("Wrong, because of line 48")
+    redraw(page)
+    expect(launch).to_be_in_viewport(ratio=0.5)
+
+    for button in ("Show the fix", "Apply"):
+        headline(page).click()  # so that the key goes to the player, and not to the editor
+        press(page, "ArrowRight")
+        expect(launch).not_to_be_in_viewport()
+        click(page, button)
+        redraw(settled(page))
+        expect(launch).to_be_in_viewport(ratio=0.5)
+    expect(headline(page)).to_have_text("Correct")
+    redraw(page)
+    expect(launch).to_be_in_viewport(ratio=0.5)
+
+
+@pytest.mark.parametrize("go_to_an_end", ["Control+Home", "Control+End"])
+def test_a_verdict_does_not_scroll_away_from_someone_who_is_typing(visit, go_to_an_end):
+    page = run(visit("/your-kernel"), WRONG_LAUNCH + "\n" * 40)
+    expect(headline(page)).to_have_text("Wrong, because of line 48")
+    lines = page.locator(".line")
+    press(page, go_to_an_end, "#")
+    expect(headline(page)).to_have_text("Edited since the last run")
+    press(page, "Backspace")  # which brings the verdict back
+    expect(headline(page)).to_have_text("Wrong, because of line 48")
+    redraw(page)
+    expect(lines.first if "Home" in go_to_an_end else lines.last).to_be_in_viewport(ratio=0.5)
+
+
+def test_a_notice_sets_names_as_code_and_leaves_markup_as_text(visit):
+    page = run(visit("/your-kernel"), WITHOUT_GUARDS)
+    expect(page.locator(".notices .mono")).to_have_text("width")
+    expect(page.locator(".notices")).not_to_contain_text("`")
+    too_large = {"name": "`<b>x`<i>.py", "mimeType": "text/plain", "buffer": bytes(10_000_001)}
+    page.locator("input[type=file]").set_input_files(too_large)
+    expect(page.locator(".notices")).to_contain_text("<b>x<i>.py")
+    expect(page.locator(".notices :is(b, i)")).to_have_count(0)
+
+
+def test_a_long_fix_marks_all_its_lines_and_leaves_the_heading_in_view(visit):
+    page = run(visit("/your-kernel"), WITHOUT_GUARDS)
+    click(page, "Show the fix")
+    expect(headline(page)).to_be_in_viewport(ratio=1)
+    for name in ("Hide the fix", "Apply"):
+        expect(page.get_by_role("button", name=name)).to_be_in_viewport(ratio=0.95)
+    marked = page.locator(".line.blamed")
+    assert [line.get_attribute("data-line") for line in marked.all()] == ["7", "8", "9", "14"]
+    click(page, "Hide the fix")
+    expect(marked).to_have_count(1)
+    expect(page.locator(".picture")).to_be_visible()
+
+
+def test_a_notice_does_not_say_that_a_shape_is_shown_without_a_picture(visit):
+    page = run(visit("/your-kernel"), WITHOUT_GUARDS)
+    expect(page.locator(".notices")).to_contain_text("It is shown at that shape.")
+    run(page, WITHOUT_GUARDS + HOST_WITH_TOO_FEW_BYTES)
+    expect(page.locator(".picture")).to_be_hidden()
+    expect(page.locator(".notices")).to_contain_text("That shape was used.")
 
 
 def test_apply_leaves_a_text_that_has_changed_since_the_verdict(visit):

@@ -5,6 +5,7 @@
 // text on the screen, which may be an excerpt of the traced text or its translation into CUDA C.
 // The *verdict* is the result of checking a user's kernel, and may blame one line. A *finding* is a
 // mistake or a slow pattern that the trace found. `state.finding` is the one the viewer selected.
+// *Pinned* lines, such as the blamed one, stay in view until the viewer steps or the text changes.
 
 import { buttonGroup } from "./controls.js";
 import { div, el, setChildren, setText, span } from "./dom.js";
@@ -119,10 +120,14 @@ export class Code {
     this.language = "numba";
     /** @type {Editor | null} */
     this.editor = null;
-    /** @type {number | null} The line that the verdict names. */
-    this.blamedLine = null;
-    /** Whether that line has yet to be scrolled into view. */
-    this.mustScrollToBlamedLine = false;
+    /** @type {number[]} The lines to keep in view in place of the frame's, most important first. */
+    this.pinnedLines = [];
+    /** Whether the pinned lines have yet to be scrolled into view. */
+    this.mustScrollToPinnedLines = false;
+    /** Whether the editor's text has been changed since the latest verdict, even if changed back. */
+    this.hasTypedSinceVerdict = false;
+    /** @type {{scene: Scene | null, frame: number, finding: Finding | null} | null} */
+    this.shownPosition = null;
   }
 
   /**
@@ -141,8 +146,9 @@ export class Code {
    * @param {object} options
    * @param {boolean} options.folded whether to show only the kernel's body
    * @param {number | null} options.blamedLine the line that the verdict names, if any
+   * @param {number[]} options.fixedLines the lines that the fix changes, if it is revealed
    */
-  show(scene, state, { folded, blamedLine }) {
+  show(scene, state, { folded, blamedLine, fixedLines }) {
     const { editor } = this;
     if (editor) {
       this.language = languageOf(editor.text);
@@ -156,6 +162,7 @@ export class Code {
     this.languageSwitch.show(this.language);
 
     const isEdited = Boolean(editor?.isEditedSinceRun);
+    if (isEdited) this.hasTypedSinceVerdict = true;
     const matchingScene = isEdited ? null : scene; // an edit makes the scene's line numbers stale
     this.root.classList.toggle("numbered", needsLineNumbers(matchingScene));
 
@@ -169,16 +176,43 @@ export class Code {
     else if (matchingScene && state.finding) currentLines = [state.finding.line];
     else if (matchingScene) currentLines = matchingScene.frames[state.frame].lines;
     this.annotateRows(currentLines, matchingScene ? liveValues(matchingScene, state) : new Map());
-    this.markBlamedLine(blamedLine);
+    for (const { tracedLine, element } of this.rows) {
+      const isBlamed = tracedLine === blamedLine || fixedLines.includes(tracedLine);
+      element.classList.toggle("blamed", isBlamed);
+    }
+    this.unpinAfterStep(scene, state);
   }
 
-  /** @param {number | null} blamedLine */
-  markBlamedLine(blamedLine) {
-    if (blamedLine !== this.blamedLine) this.mustScrollToBlamedLine = true;
-    this.blamedLine = blamedLine;
-    for (const { tracedLine, element } of this.rows) {
-      element.classList.toggle("blamed", tracedLine === blamedLine);
-    }
+  /**
+   * Has the next `scroll` bring some lines into view, and later ones keep them there.
+   * @param {number[]} lines if they do not all fit in the panel, only the first is shown
+   */
+  pin(lines) {
+    this.pinnedLines = lines;
+    this.mustScrollToPinnedLines = true;
+  }
+
+  /**
+   * Pins the line that a new verdict blames, unless the viewer has gone on to edit the text.
+   * @param {number | null} blamedLine
+   */
+  receiveVerdict(blamedLine) {
+    if (this.editor?.isEditedSinceRun) return;
+    this.hasTypedSinceVerdict = false;
+    if (blamedLine) this.pin([blamedLine]);
+    // In the editor, the lines of an edit that was just applied stay pinned.
+    else if (!this.editor) this.pinnedLines = [];
+  }
+
+  /**
+   * Lets the panel follow the animation again, once the viewer picks another frame or finding.
+   * @param {Scene | null} scene @param {State} state
+   */
+  unpinAfterStep(scene, { frame, finding }) {
+    const before = this.shownPosition;
+    this.shownPosition = { scene, frame, finding };
+    if (before?.scene !== scene) return;
+    if (before.frame !== frame || before.finding !== finding) this.pinnedLines = [];
   }
 
   /**
@@ -190,6 +224,7 @@ export class Code {
   buildRows({ text, body, settings, origins }, { folded }) {
     if (this.listed?.text === text && this.listed.folded === folded) return;
     this.listed = { text, folded };
+    if (this.editor) this.pinnedLines = []; // they were lines of another text
     setChildren(this.sizes, ...settings.flatMap((line) => [span("", line), " "]));
     let lines = text.split("\n");
     if (this.editor && lines.length > this.editor.maxLines) {
@@ -232,7 +267,7 @@ export class Code {
   }
 
   /**
-   * Scrolls by whole lines, to keep the highlighted lines or the editor's caret in view.
+   * Scrolls by whole lines, to keep in view the pinned lines, the caret or the highlighted lines.
    * @param {number[]} contextLines lines of the traced text that should stay in view as well, as
    *   far as there is room for them above the highlighted ones
    */
@@ -240,28 +275,32 @@ export class Code {
     const { root, editor } = this;
     const lineHeight = Number.parseFloat(getComputedStyle(root).lineHeight);
     this.fitToWholeLines(lineHeight);
-    const followsCaret = this.followsCaret();
-    const blamedSpan = this.mustScrollToBlamedLine ? this.blamedSpan(lineHeight) : null;
-    this.mustScrollToBlamedLine = false;
-    if (followsCaret && !editor?.isEditedSinceRun && !blamedSpan) return;
-
     const visibleLines = Math.floor((root.clientHeight + 1) / lineHeight); // 1 px for rounding
-    const target = followsCaret
-      ? this.caretSpan()
-      : this.currentSpan(contextLines, visibleLines, lineHeight);
+    let target = this.pinnedSpan(visibleLines, lineHeight);
+    const isNewlyPinned = Boolean(target) && this.mustScrollToPinnedLines;
+    this.mustScrollToPinnedLines = false;
+    if (this.followsCaret() && !isNewlyPinned) {
+      if (!editor?.isEditedSinceRun) return;
+      target = this.caretSpan();
+    }
+    target ??= this.currentSpan(contextLines, visibleLines, lineHeight);
     const topLine = Math.round(root.scrollTop / lineHeight);
-    root.scrollTop = topLineToShow(blamedSpan ?? target, topLine, visibleLines) * lineHeight;
+    root.scrollTop = topLineToShow(target, topLine, visibleLines) * lineHeight;
   }
 
   /**
-   * Returns the place on the screen of the line that the verdict names, if it is listed.
-   * @param {number} lineHeight @returns {LineSpan | null}
+   * Returns the span of the pinned lines that are listed, or of the first if they do not all fit.
+   * @param {number} visibleLines @param {number} lineHeight @returns {LineSpan | null}
    */
-  blamedSpan(lineHeight) {
-    const row = this.rows.find(({ tracedLine }) => tracedLine === this.blamedLine);
-    if (!row) return null;
-    const first = Math.round(row.element.offsetTop / lineHeight);
-    return { first, end: first + 1 };
+  pinnedSpan(visibleLines, lineHeight) {
+    const places = this.pinnedLines.flatMap((line) => {
+      const row = this.rows.find(({ tracedLine }) => tracedLine === line);
+      return row ? [Math.round(row.element.offsetTop / lineHeight)] : [];
+    });
+    if (!places.length) return null;
+    const whole = { first: Math.min(...places), end: Math.max(...places) + 1 };
+    if (whole.end - whole.first <= visibleLines) return whole;
+    return { first: places[0], end: places[0] + 1 };
   }
 
   /**
@@ -283,7 +322,7 @@ export class Code {
     if (!editor?.textArea.matches(":focus")) return false;
     // A paste leaves the caret at the end, far from the kernel that has just run.
     const wasJustPasted =
-      !editor.isEditedSinceRun && editor.textArea.selectionEnd === editor.text.length;
+      !this.hasTypedSinceVerdict && editor.textArea.selectionEnd === editor.text.length;
     return !wasJustPasted;
   }
 

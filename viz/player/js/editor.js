@@ -147,12 +147,13 @@ export class Editor {
   /**
    * Makes an edit that the server has tried, as one undo step, and runs the new text.
    * @param {ChangedLine[]} changedLines
+   * @returns {boolean} whether the edit was made
    */
   applyTriedEdit(changedLines) {
     this.recordPendingInput();
     if (this.isEditedSinceRun) {
       this.showNotice("The text has changed since that edit was tried. Run it again first.");
-      return;
+      return false;
     }
     const lines = this.text.split("\n");
     for (const changed of changedLines) lines[changed.line - 1] = changed.new;
@@ -163,6 +164,7 @@ export class Editor {
     this.history.record({ ...this.snapshot(), opened: { before: {}, after: {} } });
     this.afterChange();
     this.send({});
+    return true;
   }
 
   /**

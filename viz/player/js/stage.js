@@ -21,6 +21,7 @@ import { respelledFor } from "./language.js";
 import { panelContents, panelKind } from "./panels.js";
 import { Picture } from "./picture.js";
 import { showThread } from "./thread-view.js";
+import { lineAfterEdit, revealedFixLines } from "./tried-edit.js";
 import { WholeGpuView } from "./whole-gpu.js";
 
 /** @import { Language } from "./language.js" */
@@ -41,6 +42,9 @@ const EDITED_CARD = {
   actions: [{ label: "Check it now", set: {}, href: "", unless: null }],
 };
 
+/** A fix of more lines than this needs the small picture's room. */
+const MOST_FIXED_LINES_WITH_PICTURE = 2;
+
 /** Owns the parts of the stage, and shows those that the current slide needs. */
 export class Stage {
   /**
@@ -57,6 +61,8 @@ export class Stage {
     this.hoveredCell = null;
     /** @type {Scene | null} */
     this.scene = null;
+    /** @type {Card | null} The slide's card or notice, which on a user's kernel is the verdict. */
+    this.verdict = null;
     /** @type {Map<Element, unknown>} For each part, the data that its children were built from. */
     this.shownData = new Map();
     this.wasPhone = isPhone();
@@ -80,13 +86,41 @@ export class Stage {
     this.isForWriting = false;
     this.placePartsForWatching();
     /** @type {import("./tried-edit.js").EditActions} */
-    this.editActions = { revealed: new Set(), onReveal: () => onChange({}), apply: null };
+    this.editActions = {
+      revealed: new Set(),
+      onReveal: (lines) => this.revealEdit(lines),
+      apply: null,
+    };
   }
 
   /** @param {import("./editor.js").Editor} editor */
   attach(editor) {
     this.code.attach(editor);
-    this.editActions.apply = (lines) => editor.applyTriedEdit(lines);
+    this.editActions.apply = (changedLines) => {
+      const lines = this.blamedLineFirst(changedLines);
+      if (!editor.applyTriedEdit(changedLines)) return;
+      this.code.pin(lines.map((line) => lineAfterEdit(line, changedLines)));
+      this.onChange({});
+    };
+  }
+
+  /**
+   * Redraws, with the lines of an edit in view.
+   * @param {ChangedLine[]} changedLines empty if the edit has just been hidden
+   */
+  revealEdit(changedLines) {
+    const isStale = this.code.editor?.isEditedSinceRun;
+    if (changedLines.length && !isStale) this.code.pin(this.blamedLineFirst(changedLines));
+    this.onChange({});
+  }
+
+  /**
+   * Returns the numbers of an edit's lines, led by the line that the verdict blames, if any.
+   * @param {ChangedLine[]} changedLines
+   */
+  blamedLineFirst(changedLines) {
+    const lines = changedLines.map(({ line }) => line);
+    return this.verdict?.line ? [this.verdict.line, ...lines] : lines;
   }
 
   /**
@@ -96,7 +130,7 @@ export class Stage {
   setLayout(isForWriting) {
     if (isForWriting === this.isForWriting) return;
     this.isForWriting = isForWriting;
-    this.code.mustScrollToBlamedLine = true; // moving the listing resets its scrolling
+    this.code.mustScrollToPinnedLines = true; // moving the listing resets its scrolling
     if (isForWriting) this.placePartsForWriting();
     else this.placePartsForWatching();
   }
@@ -159,15 +193,19 @@ export class Stage {
     this.showCard(this.secondCard, resultCard ? variant?.second_card : null);
     const findings = showsResults && scene ? scene.data.findings : [];
     this.showFindings(findings, state.finding, resultCard?.lead ?? "");
-    this.chooseVisibleParts(slide, state);
+    // A verdict's card, or the notice that replaces the picture, may name a line at fault.
+    const verdict = isQuestionOpen ? null : (variant?.card ?? slide.notice ?? null);
+    const blamedLine = isEdited ? null : (verdict?.line ?? null);
+    const fixedLines = isEdited ? [] : revealedFixLines(verdict, this.editActions);
+    this.chooseVisibleParts(slide, state, fixedLines.length > MOST_FIXED_LINES_WITH_PICTURE);
     this.showFigure(slide, isQuestionOpen);
 
     // A comment could give an answer away. So a lesson hides comments during a question, and always
     // for a built-in kernel. The class has no effect outside a lesson.
     this.code.root.classList.toggle("hide-comments", isQuestionOpen || Boolean(scene?.isBuiltIn));
-    // A verdict's card, or the notice that replaces the picture, may name a line at fault.
-    const blamedLine = showsResults ? ((resultCard ?? slide.notice)?.line ?? null) : null;
-    this.code.show(scene, state, { folded: this.showsOnlyKernelBody, blamedLine });
+    this.code.show(scene, state, { folded: this.showsOnlyKernelBody, blamedLine, fixedLines });
+    if (verdict !== this.verdict) this.code.receiveVerdict(blamedLine);
+    this.verdict = verdict;
     // Where the viewer can swap the mapping, the lines that work out a thread's indices are the
     // point of the page, so they stay in view if they fit. The first frame is the one that runs
     // them.
@@ -190,9 +228,13 @@ export class Stage {
 
   /**
    * Hides the parts that a slide has no use for. Call it after the cards have been shown or hidden.
-   * @param {Slide} slide @param {State} state
+   * @param {Slide} slide @param {State} state @param {boolean} showsLongFix
    */
-  chooseVisibleParts({ notice, svg, table, gpu, board, rungs, picture, variants }, state) {
+  chooseVisibleParts(
+    { notice, svg, table, gpu, board, rungs, picture, variants },
+    state,
+    showsLongFix,
+  ) {
     const { scene } = this;
     const hasEditor = Boolean(this.code.editor);
     // An overview is about whole launches, so it comes without code. It is the Whole GPU view, a
@@ -206,9 +248,10 @@ export class Stage {
     this.root.hidden = !hasContent;
     this.wholeGpuView.root.hidden = !gpu;
     this.threadView.hidden = !isThreadView;
-    // Beside the editor, the small picture gives up its room to a second card.
+    // Beside the editor, the small picture gives up its room to a second card or a long fix.
     const hasSecondCard = !this.secondCard.hidden;
-    const hidesPicture = isThreadView || !scene || (this.isForWriting && hasSecondCard);
+    const cardsNeedRoom = this.isForWriting && (hasSecondCard || showsLongFix);
+    const hidesPicture = isThreadView || !scene || cardsNeedRoom;
     this.picture.root.hidden = hidesPicture;
     this.picture.legend.hidden = hidesPicture;
     this.code.root.hidden = isOverview;

@@ -9,9 +9,31 @@ import { keepUnitsWithNumbers } from "./format.js";
  * @typedef {object} EditActions
  * @property {Set<string>} revealed the JSON of the lines of each edit that the viewer has opened,
  *   so that the edit stays open when its card is rebuilt
- * @property {() => void} onReveal redraws the player, whose parts have changed in size
+ * @property {(lines: ChangedLine[]) => void} onReveal redraws the player after an edit is shown or
+ *   hidden. It is given the lines that have just been shown, if any.
  * @property {((lines: ChangedLine[]) => void) | null} apply null if the page has no editor
  */
+
+/** @param {ChangedLine[]} lines */
+const keyOf = (lines) => JSON.stringify(lines);
+
+/**
+ * Returns the numbers of the lines that a card's fix changes, if the viewer has revealed that fix.
+ * @param {Card | null | undefined} card @param {EditActions} actions
+ */
+export function revealedFixLines(card, { revealed }) {
+  const fix = card?.edits?.find(({ summary, lines }) => !summary && revealed.has(keyOf(lines)));
+  return fix ? fix.lines.map(({ line }) => line) : [];
+}
+
+/**
+ * Returns the number that a line has after an edit, which may add lines above it.
+ * @param {number} line @param {ChangedLine[]} changedLines
+ */
+export function lineAfterEdit(line, changedLines) {
+  const above = changedLines.filter((changed) => changed.line < line);
+  return above.reduce((number, changed) => number + changed.new.split("\n").length - 1, line);
+}
 
 /**
  * Returns an edit's summary and a button that reveals its diff, its outcome and Apply.
@@ -21,7 +43,7 @@ import { keepUnitsWithNumbers } from "./format.js";
  */
 export function triedEditElement({ summary, name, lines, outcome }, actions) {
   const { revealed, onReveal, apply } = actions;
-  const key = JSON.stringify(lines);
+  const key = keyOf(lines);
   const applyButton = apply && button("Apply", () => apply(lines), { className: "primary" });
   const details = div(
     "edit-details",
@@ -29,6 +51,8 @@ export function triedEditElement({ summary, name, lines, outcome }, actions) {
     div("edit-outcome", span("", keepUnitsWithNumbers(outcome)), applyButton),
   );
   const toggle = button("", onToggle, { className: summary ? "action" : "" });
+  const heading = div("", ...withCodeSpans(keepUnitsWithNumbers(summary)), summary && " ", toggle);
+  const root = div(classes("tried-edit", Boolean(summary) && "for-speed"), heading, details);
 
   function update() {
     const isOpen = revealed.has(key);
@@ -40,13 +64,12 @@ export function triedEditElement({ summary, name, lines, outcome }, actions) {
     if (revealed.has(key)) revealed.delete(key);
     else revealed.add(key);
     update();
-    onReveal();
-    details.scrollIntoView({ block: "nearest" });
+    onReveal(revealed.has(key) ? lines : []);
+    root.scrollIntoView({ block: "nearest" });
   }
 
   update();
-  const heading = div("", ...withCodeSpans(keepUnitsWithNumbers(summary)), summary && " ", toggle);
-  return div(classes("tried-edit", Boolean(summary) && "for-speed"), heading, details);
+  return root;
 }
 
 /**
