@@ -5,7 +5,8 @@ Tilescope chose it.
 
 A *sweep* traces a program on many shapes. Sizes that are too large to trace are *sampled*: only
 their first and last blocks are run. The *experiment* is the kernel with the host code that launches
-it, and its `call` is one launch. A launch's line is 0 if the text has none.
+it, and its `call` is one launch. A launch's line is 0 if the text has none. A program's
+`shapes_as_written` are those at which the text itself runs the kernel: none if a size is an input.
 """
 
 from collections.abc import Iterator
@@ -49,7 +50,7 @@ def about_failure(program: Program, failure: Failure, shown_at: Shape) -> str:
         return (
             f"It is right on whole tiles{where}, and wrong at {shown_at}, which has a ragged edge."
         )
-    if failure.full_size_shape:
+    if failure.full_size_shape:  # a real size, which has the same ragged edges as `failure.shape`
         return (
             f"It is wrong at {failure.shape}, whose edges are those of {failure.full_size_shape}."
         )
@@ -154,6 +155,7 @@ def _about_the_matrices(program: Program) -> Iterator[Caveat]:
     )
     for name in map(operands.parameter, "AB"):
         held = experiment.call.contents[name]
+        # `sources` are the arrays from which the host computed these values.
         if is_padding_checked and len(held.sources) == 1:
             held = experiment.history.held_by(held.sources[0])  # the matrix before it was padded
         if held.state is State.UNKNOWN or held.is_computed_from_arrays:

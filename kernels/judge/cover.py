@@ -43,7 +43,7 @@ class Cover:
     rows: int  # LARGE_SIDE stands for all of them
     columns: int
     arrangement: Arrangement = Arrangement.X_ACROSS
-    k_step: int = USUAL_STEP  # along K
+    k_step: int = USUAL_STEP  # how far along K a block goes in one step
     arrays: tuple[Buffer, ...] = ()  # the shared and local arrays that the block made
     block_spacing: tuple[int, int] = (0, 0)  # rows and columns from one block's corner to the next
 
@@ -121,7 +121,7 @@ def cover_of(launch: Launch, steps: int) -> Cover:
         axis = 1 if x_across else 0
         blocks_in_a_row = ceil_div(LARGE_SIDE, (rows, columns)[axis])
         # `beyond` has the cells of that block, and `axis` is 0 for their rows or 1 for columns.
-        (beyond, _), _, _ = _stores(launch, [blocks_in_a_row, 0], steps)
+        (beyond, _), _, _ = _stores(launch, blocks=[blocks_in_a_row, 0], steps=steps)
         if beyond.size:
             runs_on = beyond[axis].min() > 0 and min(rows, columns) == 1
             arrangement = Arrangement.CELLS if runs_on else Arrangement.TILES

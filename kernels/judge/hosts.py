@@ -96,13 +96,13 @@ class NoHost:
             self._own_values.pop(name, None)
 
     def entry_points(self, kernel: str) -> list[str]:
-        return [""]
+        return [""]  # one nameless entry, since `run` ignores its `entry`
 
     def run(
         self, entry: str, values: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}
     ) -> HostRun:
         definitions = [
-            Definition(name, name, 0, values.get(name, own))
+            Definition(key=name, name=name, line=0, value=values.get(name, own))
             for name, own in self._own_values.items()
         ]
         constants = {one.name: Scalar(one.value, frozenset({one})) for one in definitions}
@@ -111,7 +111,15 @@ class NoHost:
             for name in (*self._kernel.array_ranks, *self._kernel.scalar_parameters)
         }
         block, grid = (self._declared(name, constants) for name in ("BLOCK", "GRID"))
-        launch = KernelLaunch(0, self._kernel.name, grid, block, Scalar(0), arguments, constants)
+        launch = KernelLaunch(
+            line=0,
+            kernel=self._kernel.name,
+            grid=grid,
+            block=block,
+            shared_bytes=Scalar(0),
+            arguments=arguments,
+            constants=constants,
+        )
         return HostRun([launch], definitions)
 
     def _declared(self, name: str, constants: dict[str, Scalar]) -> tuple[Scalar | Unknown, ...]:
@@ -125,6 +133,7 @@ class NoHost:
             sides = (sides,)
         if not isinstance(sides, tuple) or not all(type(side) is int for side in sides):
             return (Unknown(0),)
+        # The grid is taken to be computed from M, N and K, and the block from none of them.
         follows = [size.definitions for size in sizes.values()] if name == "GRID" else []
         return tuple(Scalar(side, frozenset().union(*follows)) for side in sides)
 
@@ -176,7 +185,7 @@ class Completion:
             if isinstance(passed, Scalar):
                 is_literal = name in self._literal_arguments and not parameter.is_factor
                 arguments[name] = size(name, _literal_size(passed)) if is_literal else passed
-            elif not parameter.is_factor and name not in self._given:
+            elif not parameter.is_factor and name not in self._given:  # a factor is alpha or beta
                 arguments[name] = size(name, None) if self._may_be_size(name) else Scalar(0)
         constants = dict(launch.constants)
         for name in self._constants_without_value(launch):
@@ -202,6 +211,8 @@ class Completion:
         kernel = self._kernel
         if is_named_like_a_tile(name) or name in kernel.outline.template_parameters:
             return False
+        # An extent is a loop's bound, a guard's limit or a row's length. An array's side, below,
+        # is that of a shared or local array.
         if name in kernel.scalar_parameters:
             is_used_as_a_size = name in kernel.extent_names | kernel.tile_size_names
         else:

@@ -183,6 +183,7 @@ def _can_multiply(left: Pointer, right: Pointer) -> bool:
 
 def _is_turned(pointer: Pointer, contents: Contents) -> bool:
     """Returns whether an array is the transpose of the array that its values came from."""
+    # A column-major view turns it, and so does a copy that reordered it in memory. The two cancel.
     return (pointer.order == "F") != contents.is_reordered
 
 
@@ -191,6 +192,7 @@ def _evidence_of_transpose(name: str, call: Call, history: History) -> Evidence 
     contents = call.contents[name]
     is_turned = _is_turned(call.pointers[name], contents)
     # The host's own product, such as `a @ b.T`, shows which way round it means each factor.
+    # `factors` has the contents of its left and right arrays at that time.
     for product, *factors in history.host_products:
         for pointer, factor in zip((product.left, product.right), factors, strict=True):
             if factor.origin_buffer is contents.origin_buffer:

@@ -86,6 +86,7 @@ class Padding:
 
     def findings(self) -> list[Finding]:
         """Returns the faults in how A and B are padded and C is cropped."""
+        # Padding is checked only if the host has no fault of memory, and no other kernel gets C.
         if self._checks.history.faults or self._checks.result.goes_to_another_kernel:
             raise NotFollowed
         findings: list[Finding] = []
@@ -106,7 +107,7 @@ class Padding:
     def _shape_of_buffers(self) -> Shape:
         """Returns the one shape whose three row-major matrices just fill the kernel's buffers."""
         operands = self._checks.operands
-        cells = {}
+        cells = {}  # by role, how many elements the buffer holds
         for role in "ABC":
             pointer = self._pointer(role)
             is_transposed = operands.by_parameter[operands.parameter(role)].is_transposed

@@ -42,6 +42,7 @@ def has_pitched_buffer(call: Call) -> bool:
 
 def pitch_faults(dense: History, aligned: History) -> Iterator[Finding]:
     """Yields a fault for each matrix that a copy lays out with another pitch than the kernel."""
+    # A result is the launches that fill one C. The runs can be compared only if those pair up.
     if not dense.results or len(dense.results) != len(aligned.results):
         return
     # In each run, the first launch that went into the last result.

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from ..host.steps import Host, HostRun
 from ..host.values import Assignment, Definition
 
-MAX_SELECTORS = 6  # integers that are tried
+MAX_SELECTORS = 6  # how many integers are tried: the last that the run defines
 CHOICES = range(13)  # the values that each is given
 
 
@@ -33,11 +33,11 @@ class SelectingHost:
 
 def selecting(host: Host, entry: str, kernel: str) -> SelectingHost | None:
     """Returns the host with a value for one small or open integer that leads to the kernel."""
-    definitions = host.run(entry, {}).definitions
+    definitions = host.run(entry, values={}).definitions
     selectors = [one for one in definitions if one.is_program_input or one.value in CHOICES]
     for selector in selectors[-MAX_SELECTORS:]:
         for value in CHOICES:
             candidate = SelectingHost(host, selector, value)
-            if any(launch.kernel == kernel for launch in candidate.run(entry, {}).launches):
+            if any(launch.kernel == kernel for launch in candidate.run(entry, values={}).launches):
                 return candidate
     return None

@@ -77,7 +77,7 @@ def size_readings(
     allocations = _allocations(call, operands, candidates)
     known_axes = _axes_of_callers_arrays(call, operands, candidates)
     stated_axes = set()  # those that the user has set a name to, as K is by `--set n=K`
-    if not allocations:
+    if not allocations:  # nothing can check a reading, so go by the names
         known_axes |= _axes_spelt_out(sizes, operands)
         stated_axes = set(kernel.job.constants.values()) & set("MNK")
     # A kernel that asks its arrays for their sides needs no definition for each axis.
@@ -90,6 +90,7 @@ def size_readings(
     # If no assignment is possible, that counts as one disagreement, and no size gets an axis.
     fewest = min((count for count, _ in scored), default=1)
     best = [axes for count, axes in scored if count == fewest] or [{}]
+    # If every assignment disagrees with an allocation, equal sizes may all be a square's side.
     if fewest and _may_be_square(sizes):
         fewest, best = 0, [dict.fromkeys(candidates.keys, "MNK")]
     best.sort(key=lambda axes: -_likelihood(sizes, axes))

@@ -20,6 +20,7 @@ def in_c(job: Job) -> str:
     """
     original = Case(job)
     report, run = original.examine()
+    # `run` is the trace, or None if there was no launch to trace.
     if not run or any(error.kind is FindingKind.COMPILE_ERROR for error in report.errors):
         raise Refusal("It must compile and launch first.")
     if run.launch.input_type.needs_matrix_cores:

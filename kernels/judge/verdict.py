@@ -53,6 +53,8 @@ class Case:
         """
         name = kernel or self.kernel_name()
         if name not in self._programs:
+            # An experiment is the kernel with host code that launches it. Those that tell M, N and
+            # K apart come first.
             self._programs[name] = best_program(self.submission.experiments(name)[0])
         return self._programs[name]
 
@@ -78,6 +80,7 @@ class Case:
         names = self.submission.names()
         # With no kernel to judge, the name "" still gets a ruling, which says what is wrong.
         rulings = {name: rule(self.submission, name, also) for name in names.judged or [""]}
+        # A better outcome has a higher rank.
         worst = min(rulings, key=lambda name: rulings[name].rank)
         verdicts = [
             self._verdict(name, ruling, also, with_fix and name == worst)
@@ -173,6 +176,7 @@ def _with_account(verdict: Verdict, program: Program, ruling: Ruling, shape: Sha
     failure = ruling.sweep_result.failure
     assert failure
     verdict = replace(verdict, shape=shape, summary=about_failure(program, failure, shape))
+    # These cannot be traced in full: a sampled shape is too large, and the other never ends.
     if failure.is_sampled or failure.errors[0].kind is FindingKind.ENDLESS:
         return verdict
     with suppress(Refusal):
@@ -221,7 +225,7 @@ def blamed(findings: list[Finding], fix: Fix | None) -> list[Finding]:
         "An edit of this line" if len(fix.edits) == 1 else f"An edit of {len(fix.edits)} lines"
     )
     advice: str = f"{subject} makes it right on all {fix.shapes_passed} shapes tried."
-    if fix.remaining:
+    if fix.remaining:  # a fault that the fix leaves, and the ragged shape on which it shows
         shape, second = fix.remaining
         advice = Message(
             f"{subject} makes it right on whole tiles. A second fault, on ",

@@ -186,7 +186,7 @@ class _Review:
         threads, buffer = checked.run.threads, read.buffer
         address = threads.of(read.address, thread)
         element = buffer.element_at(address)
-        exit_line = 0
+        exit_line = 0  # where a thread of this block left early, and so may have skipped a store
         if buffer.space == "shared":
             same_block = threads.block_id == thread // threads.block.size
             for exit_moment, early_exit in checked.checks.early_exits:
@@ -211,6 +211,7 @@ class _Review:
             thread,
             element=(buffer.name, address),
             lines=_distinct([read.line, exit_line, *storing_lines]),
+            # Folded if the garbage in the first wrong cell came from a load out of bounds instead.
             is_folded=garbage is not None and garbage.kind == "outside",
         )
 
@@ -278,6 +279,7 @@ class _Review:
                 not reader.account.missing or reader.first_substitution(GARBAGE_KINDS) is not None
             )
             facts = replace(facts, summary=summary)
+            # With no product in the cell, blame a loop whose body never ran, or else a cast.
             if not reader.account.terms:
                 if loop_line := checked.checks.idle_loop_line:
                     fault = Fault(LoopMakesNoTrip(loop_line), (loop_line,))

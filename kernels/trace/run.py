@@ -55,7 +55,7 @@ def small_integers(shape: Shape) -> Inputs:
     B = random.integers(1, 5, (K, N))
     if M * N > _SMALL_C_CELLS:
         # The partial sums are sent to the browser, and compress well if rows and columns repeat.
-        # The periods are primes, so that they do not line up with the usual tiles.
+        # The periods are primes, so that they do not line up with tiles of 8, 16 or 32.
         A = A[np.arange(M) % 13]
         B = B[:, np.arange(N) % 11]
     return Inputs(A, B, np.zeros((M, N)))
@@ -203,7 +203,8 @@ def trace(
             _refuse_if_too_large(current)
             if budget:
                 elements = sum(matrix.size for matrix in matrices.values())
-                budget.spend(elements, STATEMENTS_PER_MATRIX_COPY)
+                # This launch's matrices are kept for the review, so each element is charged.
+                budget.spend(threads=elements, statements=STATEMENTS_PER_MATRIX_COPY)
         threads = Threads(current.block, current.grid)
         checks = None
         if check:

@@ -130,6 +130,7 @@ def timeable(job: Job) -> Timeable:
     if len(execution.launch_sequences[0]) > 1:
         raise Refusal("The host code fills C in several launches, and only one can be timed.")
     [launch] = execution.launch_sequences[0]
+    # Each item is a size that the kernel has as a bare number, and its value at this shape.
     has_other_size_written_in = any(
         written != needed for written, needed in launch.literal_replacements.items()
     )

@@ -100,6 +100,7 @@ class PythonHost:
         run = self._trial_runs[entry]
         if any(launch.kernel == program.kernel_name_by_node[kernel] for launch in run.launches):
             return True
+        # A run that stopped early might have gone on to the launch, so the syntax decides.
         return run.ending is not Ending.FINISHED and self._mentions(code, kernel)
 
     def global_integers(self) -> dict[str, int]:

@@ -71,7 +71,7 @@ def _size_names(program: Program, shape: Shape, written: set[str]) -> dict[str, 
     launch_sequences = program.at(shape).launch_sequences
     if not launch_sequences:
         return {}
-    first_launch = launch_sequences[0][0]
+    first_launch = launch_sequences[0][0]  # a sequence is the launches that together fill one C
     values = {**first_launch.arguments, **first_launch.constants}
     size_names = {}
     for axis, side in shape._asdict().items():
