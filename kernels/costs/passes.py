@@ -26,6 +26,7 @@ def first_passes(choice: Choice) -> tuple[tuple[str, int], ...]:
 
     def on_event(event: Event) -> None:
         if type(event) is Access and event.buffer.role in ("A", "B"):
+            # `lanes` gives a row of 32 addresses for each warp, with -1 for an inactive lane.
             first_warp = threads.lanes(event.address, event.mask)[0]
             first_loads.setdefault(event.buffer.role, first_warp.tolist())
 

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 # An integer that the program takes from outside, as from its command line, has this value until the
-# judge chooses another. The usual tile sizes divide the value, so that a test such as
+# judge chooses another. Any power of two up to 256 divides it, so that a test such as
 # `assert n % TILE == 0` passes.
 DEFAULT_INPUT_VALUE = 256
 
@@ -95,7 +95,7 @@ class Pointer:
     buffer: Buffer
     offset: int | None = 0  # in bytes; None if unknown
     dtype_name: str = ""  # the type that it is read as, which a cast can make unlike the buffer's
-    sides: tuple[Scalar, ...] = ()  # the shape of a Python array or view
+    sides: tuple[Scalar, ...] = ()  # the shape of an array, a tensor or a view; () for a C pointer
     # How a Python array's indices run through its buffer: "C" for row-major, "F" for column-major
     # (as in `x.T` of a row-major x), and "strided" for any other view.
     order: Literal["C", "F", "strided"] = "C"

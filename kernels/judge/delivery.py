@@ -6,6 +6,9 @@ received the result, or it checks against a product of its own, or it returns an
 
 A buffer is *the caller's* if it is a parameter of the function at which the run began. The
 `buffer_chain` of a buffer's contents lists the buffers that the values were copied through.
+
+A result's `copies_out` are the copies made from C's buffer. A history's `last_read` and
+`last_write` give, for each buffer, a position in the run's steps.
 """
 
 from collections.abc import Callable, Container
@@ -75,7 +78,7 @@ class Delivery:
         What happens to the buffers in `ignoring` does not count.
         """
         if len(self._targets) < len(self._result.copies_out) and not self._targets:
-            return True
+            return True  # every copy of the result goes to a pointer that was not followed
         for buffer, contents in self._history.contents.items():
             if buffer in ignoring:
                 continue
@@ -95,6 +98,7 @@ class Delivery:
         """Returns a line after the launch that reads a reference result or returns an input."""
         history = self._history
         for buffer, contents in history.contents.items():
+            # The host computed it from two input buffers, so it counts as the host's own product.
             is_reference = len(self._inputs.intersection(contents.sources)) >= 2
             is_read_when_done = history.last_read.get(buffer, -1) > history.last_write.get(
                 buffer, 0

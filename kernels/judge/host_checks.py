@@ -78,6 +78,7 @@ class HostChecks:
         """Returns the bytes that the matrix of the parameter `name` takes in this buffer."""
         matrices = self.kernel.draft_tree.binding.matrices.values()
         width = next(matrix.element.bytes for matrix in matrices if matrix.name == name)
+        # An array or a tensor has its own element type. Raw memory takes the kernel's.
         if buffer.dtype_name and (self.kernel.is_python or buffer.sides):
             width = np.dtype(buffer.dtype_name).itemsize
         return math.prod(self.shape.of(self.operands.by_parameter[name].role)) * width
@@ -92,6 +93,7 @@ class HostChecks:
         return spare
 
     def _fault(self, line: int, facts: Facts) -> Finding:
+        """Returns a memory fault. A `line` of 0, which means none, becomes the launch's."""
         return Finding(FindingKind.BAD_MEMORY, line or self.call.launch.line, facts)
 
     def _ranks_and_types(self) -> Iterator[Finding]:
@@ -99,6 +101,7 @@ class HostChecks:
         if not self.kernel.is_python:
             return  # a C compiler checks both
         for name, pointer in self.call.pointers.items():
+            # `passed` is 0 if the array's sides are not known.
             passed, indexed = len(pointer.sides), self.kernel.array_ranks[name]
             # An array from the caller is only assumed to be 2D.
             is_caller_supplied = (
@@ -196,6 +199,7 @@ class HostChecks:
         for name in self.inputs:
             contents = self.result.calls[-1].contents[name]  # it may arrive in parts
             needed = self.needed_bytes(name, self.call.pointers[name].buffer)
+            # `line` is that of the last step to fill it, and `filled_bytes` is None if it is full.
             copied_bytes = [copy.bytes for copy in contents.copies if copy.line == contents.line]
             is_short = contents.filled_bytes is not None and contents.filled_bytes < needed
             if is_short and self.is_for_this_shape(copied_bytes[0] if copied_bytes else None):

@@ -31,7 +31,8 @@ def origins_of(program: Program, setup: Setup) -> list[SettingSource]:
 
 def _numbers(program: Program, setup: Setup) -> list[SettingSource]:
     """Lists the kernel's arguments and constants. A size is shown as its axes, such as "M = N"."""
-    given, launch = program.job.constants, program.experiment.call.launch
+    given = program.job.constants  # the values that the user set, as typed
+    launch = program.experiment.call.launch
     axes_by_key = program.reading.sizes.axes
     passed = {**launch.constants, **launch.arguments}
     origins = []

@@ -7,6 +7,14 @@ one block for each tile of C.
 The host's *own* shapes are those that it runs as written. For any other shape, the host code is
 interpreted again with new values for its sizes. A `Call` is one launch in such a run, and a
 `Result` is the launches that together fill one C (see history.py).
+
+A *definition* is a place where the host gives an integer its value. It is a *program input* if that
+value comes from outside, as from `argv`. A reading's `sizes.axes` maps the key of each definition
+that is a size to its axes, such as "MN". Those count in `sizes.unit`: 16 for the `steps` of
+`n = steps * 16`, and otherwise 1.
+
+The `job` has the text and what the user set, such as a block or constants. A launch's `line` is 0
+if the text has no launch, so that Tilescope made one up.
 """
 
 import math
@@ -44,7 +52,7 @@ MAX_SEQUENCES = 4  # different results that are checked at one shape
 COVER_STEPS = 20_000  # the most statements that are run to find the part of C that a block stores
 # The same for an edited kernel. An edit often makes a loop endless, and hundreds are tried.
 EDITED_COVER_STEPS = 1500
-WHOLE_SHAPE = Shape(256, 512, 768)  # the usual tiles divide it, so a host has no cause to pad it
+WHOLE_SHAPE = Shape(256, 512, 768)  # any power of two up to 256 divides it, so no host need pad it
 # A padded shape is traced if it has at most so many products, or at most 8 times the unpadded
 # shape's, which is twice each side.
 MAX_PADDED_PRODUCTS = 1 << 19
@@ -302,6 +310,7 @@ class Program:
         output = self.experiment.output_parameter
         held = call.contents[output]
         size = call.pointers[output].buffer.bytes
+        # `filled_bytes` is None if the whole buffer is filled, and `size` is None if it is unknown.
         is_filled = held.filled_bytes is None or not size or held.filled_bytes >= size.value
         is_zeros = held.state is State.ZEROS and is_filled
         # The caller, or code that was not followed, is given the benefit of the doubt.
@@ -336,6 +345,7 @@ class Program:
             fault(faults.NotIntegers(host_grid, host_block))
         block = self._block(call)
         is_host_block = not host_block or block == Dim(*map(int, host_block))
+        # The host's grid was made for the host's block, so it is not used with another block.
         grid, is_our_grid = self._grid(call, shape, host_grid if is_host_block else (), is_intended)
         shared_bytes = self.job.shared_bytes or int(getattr(launch.shared_bytes, "value", 0))
         shared_limit = launch.opted_in_shared_bytes or MAX_SHARED_BYTES
@@ -420,6 +430,7 @@ class Program:
         """Returns the offset and the sides of the part of a matrix that a pointer shows."""
         matrices = self.kernel.draft_tree.binding.matrices.values()
         width = next(matrix.element.bytes for matrix in matrices if matrix.name == name)
+        # A Python array has sides, and its own element type. A pointer in C has no sides.
         if pointer.sides:
             width = np.dtype(pointer.dtype_name or "float32").itemsize
         offset = (pointer.offset or 0) // width
@@ -508,6 +519,7 @@ class Program:
         arguments, constants = self._values(call, shape)
         shared_bytes = self.job.shared_bytes or int(getattr(call.launch.shared_bytes, "value", 0))
         operands = self.reading.operands.by_parameter
+        # The grid `Dim(1)` is a placeholder, which `cover_when_enlarged` replaces.
         setup = Setup(shape, operands, arguments, constants, block, Dim(1), max(0, shared_bytes))
         setup = replace(setup, literal_replacements=self._literals(shape))
         axes = {name: text for name, text in self.job.constants.items() if text in ("M", "N", "K")}

@@ -5,7 +5,8 @@ value for `rows` would go to both, and so would break a sound program. Each of i
 becomes a `Definition` of its own (host/values.py), with its own key.
 
 A `Call` is one launch of the kernel. Among its `SizeCandidates`, the *primary* definitions size the
-matrices, and the *secondary* ones are the others that the kernel or its grid uses.
+matrices, and the *secondary* ones are the others that the kernel or its grid uses. Its `keys` are
+those of the primary ones, and its `tiles` those that size a block or a tile, or that the user set.
 """
 
 from collections import Counter

@@ -35,6 +35,7 @@ class ShapeNotTaken(Refusal):
 
 
 def compile_error(refusal: Refusal) -> Finding:
+    """Returns a refusal as a finding, which is put on line 1 if the refusal names no line."""
     return Finding(FindingKind.COMPILE_ERROR, refusal.line or 1, Stated(refusal.reason))
 
 
@@ -166,6 +167,7 @@ def _examine_sequence(
         return untraced([first, *folded])
     try:
         launch = program.kernel.tree_cache.launch(sequence)
+        # `follow` records how each value was computed, so that a wrong cell can be explained.
         run = trace(launch, log=log, check=True, follow=True, budget=Budget())
     except Refusal as refusal:
         # If the kernel would not compile anyway, that error is reported in place of the refusal.

@@ -16,7 +16,8 @@ class SourceNotes:
 
     title: str = ""  # the module's docstring, which becomes the first comment of the printed file
     comments: Mapping[int, str] = field(default_factory=dict)  # comments and docstrings, by line
-    # The indentation of each line, by line number. It shows which block a comment belongs to.
+    # The width of each line's indentation, by line number, so item 0 is unused. It shows which
+    # block a comment belongs to.
     indents: tuple[int, ...] = ()
     # The module's constants as assignments, such as `THREADS = BM * BN`. They include BLOCK and
     # GRID, the dimensions that the kernel is launched with.

@@ -21,7 +21,7 @@ def tiles_label(choice: Choice) -> str:
     shared memory is laid out if that is not the kernel's default.
     """
     phrases = [words.sides(*choice.block_tile)]
-    if choice.catalog_entry.thread_tile:
+    if choice.catalog_entry.thread_tile:  # None if each thread computes one cell
         phrases.append(words.sides(*choice.thread_tile))
     if choice.settings.get("swap"):
         phrases.append(_phrase(choice, "swap"))

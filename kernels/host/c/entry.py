@@ -27,9 +27,12 @@ def run_entry(machine: Machine, function: nodes.Function, argc: int) -> None:
     machine.line = function.line
     machine.entry_function = function
     this = None
-    if function.namespace_or_class in machine.program.declared.structs:
+    if function.namespace_or_class in machine.program.declared.structs:  # a method needs an object
         owner = Variable(
-            "this", "this", Type("struct", function.namespace_or_class), machine.unknown()
+            name="this",
+            definition_key="this",
+            type=Type("struct", function.namespace_or_class),
+            value=machine.unknown(),
         )
         give_made_up_value(machine, owner)
         this = owner.value if isinstance(owner.value, StructValue) else None
@@ -39,6 +42,7 @@ def run_entry(machine: Machine, function: nodes.Function, argc: int) -> None:
         for parameter in function.parameters:
             machine.line = parameter.line or machine.line
             variable = new_variable(machine, parameter.name, parameter_type(machine, parameter))
+            # An integer or a bool takes its default argument, if it has one.
             if parameter.initialiser and variable.type.kind in ("int", "uint", "bool"):
                 initialise(machine, variable, machine.evaluate(parameter.initialiser))
             elif function.name != "main":

@@ -40,7 +40,7 @@ class CHost:
         self._text = text
         self._headers = headers
         self._constants = dict(constants)
-        self._argc: int | None = None
+        self._argc: int | None = None  # for `main`; None until its first run has chosen one
 
     @cached_property
     def _program(self) -> Program:
@@ -81,11 +81,16 @@ class CHost:
     def run(
         self, entry: str, values: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}
     ) -> HostRun:
-        """Interprets the code from `entry`. `values` maps definitions' keys to new values."""
+        """Interprets the code from `entry`. `values` maps definitions' keys to new values.
+
+        An assignment in `separate` counts as the definition that it maps to, and not as its
+        variable's, so that two sizes which pass through one variable can be changed apart.
+        """
         overloads = self._program.functions_named(entry.rpartition(".")[2])
         functions = [f for f in overloads if f.full_name == entry and f.body and not f.is_kernel]
         if not functions:
             return HostRun()
+        # Among overloads, one that may launch a kernel is preferred.
         function = max(functions, key=self._program.may_launch)
         if entry != "main" or not function.parameters:
             return self._run(function, values, separate, argc=1)

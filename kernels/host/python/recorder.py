@@ -33,7 +33,11 @@ class TooMuchWork(Exception):
 
 
 class Recorder:
-    """The record of one run. `overrides` maps definitions' keys to the judge's values for them."""
+    """The record of one run. `overrides` maps definitions' keys to the judge's values for them.
+
+    An assignment in `separate` counts as the definition that it maps to, and not as its variable's,
+    so that two sizes which pass through one variable can be overridden apart.
+    """
 
     def __init__(
         self, overrides: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}

@@ -40,6 +40,7 @@ def assign(interpreter: Interpreter, target: ast.expr, value: Value) -> None:
 
 def _unpack(interpreter: Interpreter, targets: list[ast.expr], value: Value) -> list[Value]:
     """Returns one value for each target. They are unknown if the counts do not match."""
+    # An array, or text from the command line or the keyboard, is taken to have enough items.
     if isinstance(value, InputText | Array):
         return [subscript(interpreter, value, Scalar(n)) for n in range(len(targets))]
     items = known_items(value)
@@ -73,7 +74,9 @@ def _set_attribute(interpreter: Interpreter, base: ast.expr, name: str, value: V
         if isinstance(value, Array):
             interpreter.name_buffer(value.buffer, name, interpreter.globals)
         holder = owner.of_class if isinstance(owner, Instance) else owner
-        owner.attributes[name] = recorder.define_if_integer(f"{holder.name}.{name}", name, value)
+        owner.attributes[name] = recorder.define_if_integer(
+            key=f"{holder.name}.{name}", name=name, value=value
+        )
 
 
 def _set_item(interpreter: Interpreter, container: Value, index: Value, value: Value) -> None:
@@ -88,6 +91,7 @@ def _assign(interpreter: Interpreter, node: ast.Assign) -> None:
     for target in node.targets:
         is_tuple_variable = isinstance(target, ast.Name) and isinstance(node.value, ast.Tuple)
         scope = interpreter.scope.node
+        # `shape_variables` are those that the scope uses as a new array's shape or side.
         if is_tuple_variable and last_identifier(target) in interpreter.program.shape_variables(
             scope
         ):
@@ -125,7 +129,7 @@ def _expression(interpreter: Interpreter, node: ast.Expr) -> None:
         # A notebook prints the value of a cell's last line.
         if not isinstance(node.value, ast.Call):
             give_to_unknown_code(interpreter.recorder, [value])
-        elif not value.buffer.name:
+        elif not value.buffer.name:  # no variable has held the call's result
             record_discarded(interpreter.recorder, value)
 
 
@@ -215,6 +219,7 @@ def _assert(interpreter: Interpreter, node: ast.Assert) -> None:
 
 
 def _raise(interpreter: Interpreter, node: ast.Raise) -> NoReturn:
+    # `raise SystemExit(status)` ends the run as `exit(status)` does, and so need not be an error.
     match node.exc:
         case ast.Call(ast.Name("SystemExit"), arguments):
             status = [interpreter.evaluate(argument) for argument in arguments]

@@ -49,6 +49,7 @@ def obscures_host_code(run: HostRun, original: HostRun | None, edit: Edit) -> bo
 
 
 def _stated_copies(run: HostRun) -> int:
+    """Counts the copies that name a direction, such as `cudaMemcpyHostToDevice`."""
     return len([step for step in run.steps if isinstance(step, Copy) and step.stated_direction])
 
 
@@ -60,6 +61,7 @@ def _is_obscure(step: Step) -> bool:
         case Write():
             return not step.is_certain
         case Copy():
+            # Only `cudaMemcpy` states a direction. In Python, no count means the whole array.
             lacks_count = bool(step.stated_direction) and not step.bytes
             return lacks_count or Unknown in (type(step.source), type(step.target))
         case KernelLaunch():

@@ -39,7 +39,7 @@ def kernel_candidates(
         tiles = [name for name in kernel.constants if name in kernel.tile_size_names]
         # The ways in which the kernel might write K.
         depths = [name for name in names.sizes if name not in tiles]
-        if not kernel.has_flat_arrays:
+        if not kernel.has_flat_arrays:  # some array takes two indices
             depths.append(f"{program.reading.operands.parameter('A')}.shape[1]")
         for line in _body_lines(function, code):
             k_steps = counted_k_steps(code, line, depths, tiles)
@@ -49,6 +49,7 @@ def kernel_candidates(
     for edit in statement_edits(kernel, code, {error.kind for error in errors}):
         distance = min(distance_of.get(edit.line, _UNRELATED_DISTANCE), _MAX_STATEMENT_DISTANCE)
         yield edit.costlier_by(NO_PREVIEW_PENALTY).costlier_by(distance)
+    # The facts of an access out of bounds say whether its index passed 2³¹ and wrapped round.
     has_overflowed = getattr(errors[0].facts, "has_wrapped_round", False)
     if has_overflowed and not code.is_python:
         yield from widened_indices(code, errors[0].line)

@@ -62,7 +62,7 @@ def kernel_names(kernel: Kernel, function: nodes.Function, code: Code) -> NameGr
             continue
         groups.first_lines[name] = node.line
         if isinstance(node.type, Array):
-            by_type.setdefault(node.type.space, []).append(name)
+            by_type.setdefault(node.type.space, []).append(name)  # by memory, such as shared
         elif isinstance(node.type, ElementType) and node.type.is_integer:
             group = groups.sizes if node.name in uniform else groups.indices
             group.append(name)
@@ -133,6 +133,7 @@ def host_names(history: History, code: Code, line: int, kernel_lines: set[int]) 
             visible_lines.append(number)
     text = " ".join(map(code.line, visible_lines))
     written = list(dict.fromkeys([*NAME.findall(text), *MEMBER_OR_NAME.findall(text)]))
+    # A definition is a place where the host gives an integer its value.
     integers = {definition.name for definition in history.run.definitions}
     buffers = {buffer.name for buffer in (*history.contents, *history.run.caller_buffers)}
     if not code.is_python:  # a pointer that was declared, but that the slip left without memory

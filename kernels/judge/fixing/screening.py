@@ -163,7 +163,7 @@ class Screening:
             submission = Submission(job)
             self._allowance.charge_for_lowering()
         else:
-            submission = Submission(job, self._submission.kernels)
+            submission = Submission(job, kernels=self._submission.kernels)  # not lowered again
         experiments = submission.experiments(self._kernel_name)  # one for each launch in the text
         launch_line = program.experiment.call.launch.line
         on_same_line = (each for each in experiments if each.call.launch.line == launch_line)

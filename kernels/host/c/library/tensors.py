@@ -92,6 +92,7 @@ def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
         return machine.unknown_data(f"{name}()")
     if name in ("t", "transpose") and len(sides) == 2:
         return Tensor(tensor.buffer, sides[::-1], not tensor.is_transposed)
+    # Only a row-major copy is modelled, and the `clone` of a transposed tensor is not one.
     copying_method = "contiguous" if tensor.is_transposed else "clone"
     if name == copying_method:
         return _copy_of(machine, tensor)
@@ -139,6 +140,7 @@ def _copy_of(machine: Machine, tensor: Tensor) -> Tensor:
 
 
 def _fill(machine: Machine, tensor: Tensor, value: Value | None) -> None:
+    """Records a write of the whole tensor. `value` is None for any values that are not zeros."""
     type = _element_type(tensor)
     size = memory.bytes_of(_product(tensor.sides), type)
     memory.record_fill(
@@ -165,7 +167,9 @@ def _make(call: LibraryCall) -> Value | None:
             return None
         # A literal side becomes a named integer (a definition), so that the judge can change it.
         if not side.definitions:
-            side = machine.define_if_integer(f"literal {side.value}", str(side.value), side)
+            side = machine.define_if_integer(
+                key=f"literal {side.value}", name=str(side.value), number=side
+            )
         sides.append(side)
     tensor = _new_tensor(machine, tuple(sides))
     if not call.name.startswith("empty"):

@@ -24,6 +24,7 @@ class Program:
     def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
         preprocessor = Preprocessor(code, headers, macros)
         self.includes_unseen_header = preprocessor.includes_unseen_header
+        # Macros such as `#define W 16 + 1`, whose text mixes with the operators round a use.
         self.unbracketed_macros = preprocessor.unbracketed
         self.declared = Declarations()
         DeclarationParser(preprocessor.tokens, self.declared).declarations()
