@@ -6,9 +6,11 @@ kernel on a 4 x 4 example and then on large matrices of its own holds two.
 An *entry* is a place from which the host code can be interpreted: its top level, or a function.
 
 A *definition* is a place where an integer gets its value, such as `int n = 512`, and it is *open*
-(`is_program_input`) if the value comes from outside the text. A `History` is what one run of the
-host code did with memory, and a `Call` is one launch in it. A `Completion` fills in the launch's
-unknown arguments.
+(`is_program_input`) if the value comes from outside the text. Its `parents` are the definitions
+that it was computed from. A `History` is what one run of the host code did with memory, and a
+`Call` is one launch in it. A `Completion` fills in the launch's unknown arguments.
+
+`host.run(entry, values)` gives definitions new values, so with `{}` it runs the text as written.
 """
 
 import re
@@ -180,7 +182,7 @@ class Submission:
 
     def _run_on_request(self, name: str) -> tuple[str, HostRun] | None:
         """Tries other values for an integer that may pick among the program's kernels."""
-        for entry in self.host.entry_points(name)[-1:]:
+        for entry in self.host.entry_points(name)[-1:]:  # the function that holds the launch
             if host := selecting(self.host, entry, name):
                 self._selecting_hosts[name] = host
                 return entry, host.run(entry, {})
@@ -203,9 +205,10 @@ class Submission:
         host: Host = self._selecting_hosts.get(kernel.name, self.host)
         if not first:
             host = NoHost(kernel, self._global_integers)
-            first = "", host.run("", {})
+            first = "", host.run("", {})  # this stand-in has one entry, with no name
         entry, run = first
         experiments = self._experiments_in(run, kernel, host, entry, separate={})
+        # Where one variable holds several sizes in turn, each gets a definition of its own.
         separate: dict[Assignment, Definition] = {}
         for experiment in experiments:
             separate |= separate_definitions(experiment.call, experiment.size_candidates)
@@ -238,6 +241,7 @@ class Submission:
         )
         experiments = []
         for result in history.results[:MAX_RESULTS]:
+            # A result that reuses an output lists the earlier launches too, so its own come last.
             call = result.calls[-1] if len(history.results) > 1 else result.calls[0]
             experiment = Experiment(self, kernel, host, entry, separate, completion, history, call)
             experiments.append(experiment)
@@ -285,7 +289,7 @@ class Experiment:
         self.history = history  # of the run with the text's own values
         self.call = call
         self.is_only_experiment = True  # the kernel has no other experiment
-        self.has_launch = bool(call.launch.line)
+        self.has_launch = bool(call.launch.line)  # `NoHost` makes up a launch on line 0
         self.is_launch_unreached = not self.has_launch and bool(
             submission.host.entry_points(kernel.name)
         )

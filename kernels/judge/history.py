@@ -109,7 +109,7 @@ class History:
         self._is_memory_separate = not is_python
         self._filling: dict[Buffer, Result] = {}  # by output, the result that it holds now
         streams = Streams(self._missing_wait)
-        self._freed: dict[Buffer, int] = {}
+        self._freed: dict[Buffer, int] = {}  # the line that freed each
         for position, step in enumerate(run.steps):
             self._position = position
             is_judged_launch = isinstance(step, KernelLaunch) and is_judged(step)
@@ -169,7 +169,7 @@ class History:
     def _write(self, step: Write) -> None:
         buffer = step.target.buffer
         old = self.held_by(buffer)
-        if not step.is_certain:
+        if not step.is_certain:  # an unknown function was given the buffer, and may write to it
             if old.state in (State.GARBAGE, State.ZEROS):
                 self.contents[buffer] = Contents(State.UNKNOWN, step.line, (buffer,))
             else:
@@ -183,6 +183,7 @@ class History:
             step.line,
             (buffer,),
             _end_of(step.target, step.bytes),
+            # The array itself is column-major, and is not just `x.T` of a row-major x.
             is_reordered=step.target.order == "F" and not step.target.is_transposed,
             is_computed_from_arrays=any(source is not buffer for source in step.source_buffers),
             sources=step.source_buffers,
@@ -213,6 +214,7 @@ class History:
 
     def _read(self, step: Read) -> None:
         buffer = step.source.buffer
+        # A read is discarded if it is of a call's value that nothing keeps.
         if not step.is_discarded:
             self.discarded.discard(buffer)
         elif buffer not in self.last_read:
@@ -232,6 +234,7 @@ class History:
             if result := self._filling.get(source.buffer):
                 result.copies_out.append(step)
                 result.is_used = True
+        # An end that is no `Pointer` is one whose value the interpreter could not tell.
         if not isinstance(target, Pointer):
             return
         self._check_access(step.line, target, step.bytes)
@@ -254,6 +257,7 @@ class History:
         self._store(target, new)
 
     def _check_direction_and_types(self, step: Copy, source: Buffer, target: Buffer) -> None:
+        # Only `cudaMemcpy` and its like state a direction, such as "HostToDevice". Others have "".
         stated_source, _, stated_target = step.stated_direction.partition("To")
         if stated_target:
             actual_source = _SIDE_NAMES.get(source.memory, stated_source)
@@ -313,6 +317,7 @@ class History:
         )
         for pointer in pointers:
             buffer = pointer.buffer
+            # An array of data is taken for an input, unless the kernel has no other to write to.
             if self.held_by(buffer).state is State.DATA and len(pointers) > 1:
                 continue
             if result := self._filling.pop(buffer, None):

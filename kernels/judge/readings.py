@@ -184,6 +184,7 @@ def _following_literals(program: Program) -> Reading | None:
         equal = "".join(axis for axis, length in own._asdict().items() if length == side)
         axes = {key: equal if old[0] in equal else old for key, old in axes.items()}
         axes.setdefault(f"the literal {side}", equal)
+    # A definition's value is its side divided by `unit`.
     sizes = SizeReading(axes, program.reading.sizes.unit)
     return replace(program.reading, sizes=sizes, follows_literals=True)
 

@@ -118,6 +118,7 @@ def _with_literals(tree: Launch, literals: Mapping[int, int]) -> Launch:
         return tree
 
     def substitute(node: nodes.Node) -> nodes.Node | None:
+        # A constant has a name only if the text wrote it as one, such as `TILE`.
         if isinstance(node, nodes.Constant) and not node.name and type(node.value) is int:
             return replace(node, value=literals.get(node.value, node.value))
         return None

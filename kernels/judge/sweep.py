@@ -4,7 +4,8 @@ The order sets what a failure means. Whole tiles come first and the real size ne
 at either is the verdict `fail`. Ragged shapes come last, where a failure is only `partial`.
 
 The *real size* is a shape that the host code runs as written. A shape is *ragged* if a block's tile
-does not divide it. *Steps* are the tracer's unit of work.
+does not divide it. *Steps* are the tracer's unit of work. The *usual size* is a cube of side 4096,
+which stands for the large products that a program is meant for.
 """
 
 import math
@@ -106,11 +107,11 @@ class _Sweeper:
         A launch that rounds up for ragged shapes is meant for any size, even if its host has one.
         """
         program = self.program
-        side = program.fixed_grid_side
+        side = program.fixed_grid_side  # the longest side of the grid that is fixed, or 1
         if program.depends_on_shape(*program.experiment.call.launch.grid):
             return None
         if not any(shape.M % side for shape in self.result.passed_shapes):
-            return None
+            return None  # no shape has shown that the launch rounds up
         shape = cube(USUAL_SIZE)
         limit = program.at(shape).outgrown_limit
         return Failure(shape, [limit], is_sampled=True) if limit else None
@@ -205,6 +206,7 @@ class _Sweeper:
         """Looks for a smaller shape that fails too."""
         failure = self._first_among(shapes.smaller_shapes(self.program, failure.shape)) or failure
         for axis in Shape._fields:  # the fault may begin between two of the sides that were tried
+            # Axes that one definition stands for, such as "MN", must shrink together.
             tied = next(
                 (axes for axes in self.program.reading.sizes.tied_axes if axis in axes), axis
             )

@@ -86,6 +86,7 @@ class Machine(ABC):
     ) -> None:
         self.program = program
         self.definition_overrides = overrides  # by the definition's key
+        # For a variable that holds several sizes in turn, the definition that each value gets.
         self._separate = separate
         self.steps: list[Step] = []
         self.caller_buffers: list[Buffer] = []  # the buffers passed to the run's first function
@@ -159,7 +160,10 @@ class Machine(ABC):
         return f"{function.full_name}.{name}" if function else name
 
     def define_if_integer(self, key: str, name: str, number: Number, line: int = 0) -> Number:
-        """Makes a definition of an integer, and returns the number with its override, if any."""
+        """Makes a definition of an integer, and returns the number with its override, if any.
+
+        `key` is "" for a variable that is never a size. A `line` of 0 means the current line.
+        """
         if not key or not number.type.is_integer or number.varies_in_loop:
             return number
         if key in self.loop_counter_keys or len(number.definitions) > _MAX_DEFINITIONS:
@@ -175,7 +179,8 @@ class Machine(ABC):
 
     def define_input_integer(self, key: str, name: str, type: Type = INT) -> Number:
         """Makes a definition of an integer that comes from outside the program."""
-        return self._defined(key, name, Number(DEFAULT_INPUT_VALUE, type), 0, is_program_input=True)
+        number = Number(DEFAULT_INPUT_VALUE, type)
+        return self._defined(key, name, number, line=0, is_program_input=True)
 
     def _defined(
         self, key: str, name: str, number: Number, line: int, is_program_input: bool

@@ -49,7 +49,7 @@ def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
         if this and name in this.members:
             return this.members[name]
         if this and name == "this":
-            return VariableAddress(Variable("", "", this.type, this))
+            return VariableAddress(Variable(name="", definition_key="", type=this.type, value=this))
     if not is_library_namespace(node.qualifier):
         if variable := global_variable(machine, name, node.qualifier):
             return variable
@@ -59,7 +59,7 @@ def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
             ]
             arguments = template_arguments(machine, node.template_arguments)
             return FunctionValue(in_namespace or overloads, arguments)
-    users_value = machine.program.users_values.get(name)
+    users_value = machine.program.users_values.get(name)  # set by the user, outside the text
     if isinstance(users_value, int | float):
         return Number(users_value, DOUBLE if isinstance(users_value, float) else INT)
     if name in _CONSTANTS:
@@ -107,7 +107,10 @@ def global_variable(machine: Machine, name: str, qualifier: str = "") -> Variabl
             place: Place
             if _is_set_by_other_code(machine, declarator):
                 place = Variable(
-                    name, name, resolve_type(machine, declarator.type), machine.unknown(name)
+                    name,
+                    definition_key=name,
+                    type=resolve_type(machine, declarator.type),
+                    value=machine.unknown(name),
                 )
                 give_made_up_value(machine, place)
             else:

@@ -2,8 +2,9 @@
 
 A *side* of an array is the length of one of its axes. An array's `order` is "C" for row-major, "F"
 for column-major, or "strided" for a view with gaps. An `Array` is a view of a `Buffer`, which is
-one allocation. The library "managed" means an array in Numba's managed memory. A loop is
-*summarised* when only its first and last trips are run, to stand for all of them.
+one allocation. The library "managed" means an array in Numba's managed memory, and "" means one
+that was passed in from outside. A loop is *summarised* when only its first and last trips are run,
+to stand for all of them.
 """
 
 import operator
@@ -90,6 +91,7 @@ def allocate(
     """Makes an array that holds garbage."""
     if order == "strided" or (sides is not None and len(sides) < 2):
         order = "C"
+    # The buffer has no name until a variable holds it.
     buffer = Buffer("", recorder.line, memory, bytes_of(sides, dtype_name), dtype_name, sides or ())
     recorder.record(Allocation(recorder.line, buffer))
     if order == "F":

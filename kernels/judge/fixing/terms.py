@@ -52,6 +52,6 @@ def completed_indices(code: Code, line: int, names: NameGroups) -> Iterator[Edit
         for size in names.sizes:
             yield insertion(code, line, use.end(), f" * {size}", Cost.RARE + 0.5)
         for index in names.indices:
-            if index != use[0] and names.is_set_by(index, line - 1):
+            if index != use[0] and names.is_set_by(index, line - 1):  # on an earlier line
                 with_offset = f"{index} + {use[0]}"
                 yield replacement(code, line, use.span(), with_offset, Cost.VERY_RARE + 0.5)

@@ -198,7 +198,7 @@ def _stops_nvcc(error: ClangError, unit: TranslationUnit) -> bool:
     """Returns whether nvcc is sure to reject what clang did. The error is not an undefined name."""
     message = error.message
     code = unit.files.get(error.file, b"").decode(errors="replace")
-    if unit.python_text:
+    if unit.python_text:  # the Python program whose strings hold this C, or "" for plain C
         # Python may edit a string before it compiles it, and compiles each string on its own.
         is_repeated_at_top_level = "redefinition" in message and _is_at_top_level(error, unit)
         if _PLACEHOLDER.search(code) or is_repeated_at_top_level:

@@ -112,6 +112,7 @@ class DeclarationParser(ExpressionParser):
         result = self.take_stars(base)
         if self.token.kind == "name":
             name = self.qualified_name()
+            # An overloaded operator, as in `operator+=(` or `Matrix::operator[](`.
             if name.name == "operator" or self.accept("::"):
                 qualifier = "" if name.name == "operator" else name.name
                 self.accept("operator")
@@ -132,6 +133,7 @@ class DeclarationParser(ExpressionParser):
         if first.text in (")", "...") or first.text in SPECIFIERS:
             return True
         if first.text in BASIC_TYPE_WORDS or first.text in self.type_names:
+            # `grid(int(n))` starts with a cast, but `f(void (*callback)())` with a parameter.
             return second.text not in ("(", "{") or self.peek(3) == "*"
         start = self.position
         self.take_bracketed()
@@ -157,7 +159,7 @@ class DeclarationParser(ExpressionParser):
             template_parameters=template,
         )
         self._parameters(function)
-        if self.accept(":"):
+        if self.accept(":"):  # a constructor's initialisers, as in `: rows(m), columns(n)`
             while self.peek() != "{":
                 member = self.qualified_name().name
                 function.member_initialisers[member] = self.bracketed_list()
