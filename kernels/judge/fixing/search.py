@@ -7,7 +7,8 @@ A `Program` is the text under one *reading*: a choice of which arguments are A, 
 variables are M, N and K. A `Ruling` is the outcome of trying a text on many shapes.
 
 A `Submission` is the parsed text. A kernel's *draft tree* is its typed tree with stand-in sizes. A
-shape is *ragged* if a block's tile does not divide it.
+shape is *ragged* if a block's tile does not divide it. The outcome PARTIAL means right on whole
+tiles but wrong on a ragged shape. A fix's `remaining` is such a shape and its error, or else None.
 """
 
 from dataclasses import replace
@@ -114,6 +115,7 @@ class _Search:
         )
         kernel_edits = [edit for edit in edits if edit.line in screening.kernel_lines]
         attempts: list[tuple[Edit, Program | None]] = [(edit, program) for edit in edits]
+        # A rival is the same text under a less likely reading.
         for rival in self.ruling.rival_programs:
             attempts += [(edit.costlier_by(_RIVAL_READING), rival) for edit in kernel_edits]
         return sorted(attempts, key=lambda attempt: attempt[0].cost)
@@ -168,10 +170,12 @@ class _Search:
         """
         original = self.ruling.program
         original_run = original.experiment.history.run if original else None
-        if obscures_host_code(edited_program.experiment.history.run, original_run, edit):
-            return True
         has_launch = edited_program.experiment.has_launch
         if not has_launch and self.submission.host.entry_points(self.kernel_name):
+            return True
+        if not has_launch and not original:
+            return False  # a kernel alone has the judge's own launch, which would count as obscure
+        if obscures_host_code(edited_program.experiment.history.run, original_run, edit):
             return True
         return claims_less(edited_program, original) or makes_launch_wasteful(
             edited_program, original
