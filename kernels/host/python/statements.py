@@ -221,6 +221,9 @@ def _assert(interpreter: Interpreter, node: ast.Assert) -> None:
 def _raise(interpreter: Interpreter, node: ast.Raise) -> NoReturn:
     # `raise SystemExit(status)` ends the run as `exit(status)` does, and so need not be an error.
     match node.exc:
+        case ast.Name("SystemExit"):
+            no_status = Call(interpreter.recorder, dotted_name="", arguments=[])
+            call_value(interpreter, LibraryName("exit"), no_status)
         case ast.Call(ast.Name("SystemExit"), arguments):
             status = [interpreter.evaluate(argument) for argument in arguments]
             call_value(

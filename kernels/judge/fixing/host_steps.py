@@ -20,7 +20,7 @@ from .memory_calls import MEMORY_CALL, argument_spans
 
 _MAX_HOST_BUFFERS = 3  # how many are tried as the host's end of an added copy
 # The part of a name that says where a buffer lives: the `d_` of `d_A`, or the `_host` of `A_host`.
-_LOCATION_AFFIX = re.compile(r"(?i)^(d|h|dev|device|host|gpu)_?(?=\w)|_(d|h|dev|device|host|gpu)$")
+_LOCATION_AFFIX = re.compile(r"(?i)^(device|dev|host|gpu|d|h)_?(?=\w)|_(d|h|dev|device|host|gpu)$")
 
 
 def step_edits(experiment: Experiment, code: Code) -> Iterator[Edit]:

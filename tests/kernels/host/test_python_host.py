@@ -297,6 +297,12 @@ def test_what_may_work_is_no_crash(code):
     assert run(code).ending is Ending.FINISHED
 
 
+def test_a_bare_system_exit_ends_the_run_as_exit_does():
+    assert (
+        run("raise SystemExit").ending is run("sys.exit()").ending is not Ending.EXITED_WITH_ERROR
+    )
+
+
 def test_a_host_can_decline_a_size():
     code = "assert M % 8 == 0\nmm[1, 1](A, B, C)"
     assert run(code).ending is Ending.FINISHED
