@@ -116,10 +116,12 @@ class Examined(NamedTuple):
     run: Trace | None  # None if nothing could be compiled or launched
 
 
-def examine(program: Program, shape: Shape, log: bool = False, as_swept: bool = False) -> Examined:
+def examine(
+    program: Program, shape: Shape, log: bool = False, with_quicker_grid: bool = False
+) -> Examined:
     """Traces a shape with every check and count. `log` keeps the events, for an animation.
 
-    `as_swept` uses the smaller grid with which a sweep tries the shape.
+    `with_quicker_grid` uses the smaller grid with which a sweep tries the shape.
     """
     execution = program.at(shape)
     if not execution.is_accepted:
@@ -134,7 +136,7 @@ def examine(program: Program, shape: Shape, log: bool = False, as_swept: bool = 
     )
     examined = Examined(report, run=None)
     for sequence in execution.launch_sequences:
-        if as_swept:
+        if with_quicker_grid:
             sequence = tuple(map(program.with_quicker_grid, sequence))
         examined = _examine_sequence(program, sequence, execution.faults, log)
         if examined.report.errors:

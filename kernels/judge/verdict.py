@@ -180,7 +180,7 @@ def _with_account(verdict: Verdict, program: Program, ruling: Ruling, shape: Sha
     if failure.is_sampled or failure.errors[0].kind is FindingKind.ENDLESS:
         return verdict
     with suppress(Refusal):
-        report, run = examine(program, shape, as_swept=True)
+        report, run = examine(program, shape, with_quicker_grid=True)
         # A sweep may use a smaller grid. The verdict names it only if it is not the program's own.
         own_grids = [sequence[-1].grid for sequence in program.at(shape).launch_sequences]
         grid = None if report.grid in own_grids else report.grid

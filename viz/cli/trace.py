@@ -185,7 +185,9 @@ def _print_counts(report: Report) -> None:
     counts = asdict(report.counts)
     if any(counts.values()):
         rows = [[name.replace("_", " "), f"{count:,}"] for name, count in counts.items()]
-        print_table([["Counted, exact (shared loads as written)", "total"], *rows])
+        print_table(
+            [["Counted, exact (shared loads before a compiler merges any)", "total"], *rows]
+        )
 
 
 def _print_findings(findings: list[Finding], text: str) -> None:

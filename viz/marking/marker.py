@@ -84,7 +84,9 @@ def _animation(case: Case, verdict: Verdict) -> Animation | None:
 
     assert verdict.shape
     with suppress(Refusal):
-        report, run = examine(case.program(verdict.kernel), verdict.shape, log=True, as_swept=True)
+        report, run = examine(
+            case.program(verdict.kernel), verdict.shape, log=True, with_quicker_grid=True
+        )
         if run:
             # The first error is moved to the line that the fix edits.
             run = replace(run, findings=blamed(run.findings, verdict.fix))
@@ -111,6 +113,7 @@ def _loads_saved(case: Case, kernel: str) -> float | None:
     with suppress(Refusal):
         # A sequence is the launches that together fill one C, so one sequence is counted.
         for sequence in program.at(shape).launch_sequences[:1]:
+            # That leaves out blocks which lie beyond C, or shares a grid-stride loop among fewer.
             quick_to_trace = tuple(map(program.with_quicker_grid, sequence))
             launch = program.kernel.tree_cache.launch(quick_to_trace)
             loads = trace(launch, budget=Budget()).counts.global_load_elements

@@ -249,7 +249,7 @@ def _speed_findings(program: Program) -> list[FindingPlace]:
     if not shape:
         return []
     # This uses the smaller grid with which the judge traces a shape for a verdict.
-    findings = examine(program, shape, as_swept=True).report.findings
+    findings = examine(program, shape, with_quicker_grid=True).report.findings
     return [(finding.kind, finding.line) for finding in findings if finding.severity == "speed"]
 
 

@@ -142,7 +142,7 @@ def _arguments(
             is_needed = not value.is_null or pointer_count <= _OPERAND_COUNT
             if is_needed and _is_used_untested(kernel, parameter.name):
                 # The run ends here, unless a condition whose value is unknown may skip the launch.
-                machine.crash_unless_conditional(
+                machine.crash_if_sure_to_run(
                     f"`{kernel.name}` is given {memory.bad_pointer_phrase(value)}."
                 )
         arguments[parameter.name] = memory.as_argument(machine, value)

@@ -149,8 +149,8 @@ class Machine(ABC):
         if self._work > MAX_WORK:
             raise EndRun(Ending.OVER_WORK_LIMIT)
 
-    def crash_unless_conditional(self, reason: str) -> None:
-        """Ends the run, unless the code that is being run may never be reached."""
+    def crash_if_sure_to_run(self, reason: str) -> None:
+        """Ends the run, unless a condition whose value is unknown may skip this code."""
         if self.is_surely_reached and not self.running_loop_summary:
             raise EndRun(Ending.CRASHED, reason)
 

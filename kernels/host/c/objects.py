@@ -202,7 +202,10 @@ Value = (
 
 @dataclass(eq=False, slots=True)
 class Variable:
-    """A variable, a parameter, a member of an object, or a remembered element of an array."""
+    """A variable, a parameter, a member of an object, or an array element whose value is kept.
+
+    Such an element is one of a list like `{128, 256}`. A matrix's values are never kept.
+    """
 
     name: str  # as the user would write it: "n" or "A.width"
     # Identifies the variable's definition across runs, as "main.rows". It is "" if the variable is

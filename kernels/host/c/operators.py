@@ -60,7 +60,7 @@ def apply_operator(machine: Machine, symbol: str, left: Value, right: Value) -> 
         result = arithmetic.binary(symbol, left, right)
         are_integers = left.type.is_integer and right.type.is_integer
         if result is None and symbol in ("/", "%") and are_integers:
-            machine.crash_unless_conditional("This line divides an integer by zero.")
+            machine.crash_if_sure_to_run("This line divides an integer by zero.")
         return result or machine.unknown_data()
     # These operators commute, so `n + p` is handled as `p + n`.
     if isinstance(right, Address) and symbol in ("+", "==", "!=") and not isinstance(left, Address):

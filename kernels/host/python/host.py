@@ -121,7 +121,11 @@ class PythonHost:
     def run(
         self, entry: str, values: Mapping[str, int], separate: Mapping[Assignment, Definition] = {}
     ) -> HostRun:
-        """Interprets the code from `entry`. `values` maps definitions' keys to new values."""
+        """Interprets the code from `entry`. `values` maps definitions' keys to new values.
+
+        `separate` gives a definition of its own to each value of a variable that holds several
+        sizes in turn. The run's `caller_buffers` are the arrays that `entry` takes as parameters.
+        """
         recorder = Recorder(values, separate)
         interpreter = Interpreter(self._program, recorder, self._constants, _HANDLERS)
         end = None

@@ -83,7 +83,8 @@ def _zeroed_arrays(code: Code, line: int) -> Iterator[Edit]:
 def _added_copy_targets(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
     """Gives an array to fill to a `copy_to_host()` whose result is thrown away."""
     if call := _DISCARDED_COPY.match(code.line(line)):
-        buffers = names.other_groups[0]  # in host code, the only such group is the buffers
+        # Names are grouped by kind. Besides the integers, host code has only its buffers.
+        buffers = names.other_groups[0]
         for buffer in buffers:
             yield insertion(code, line, call.end() - 1, buffer, Cost.COMMON)
 

@@ -38,6 +38,7 @@ def other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
     yield replace(setup, operands={**setup.operands, **inputs})
 
     # Each size argument set to M, N or K, and then each pair of them exchanged.
+    # The host's run at its own size shows which arguments are computed from a size.
     passed = program.experiment.call.launch.arguments
     sizes = [name for name in setup.arguments if program.depends_on_shape(passed.get(name))]
     sizes = sizes[:MAX_SIZES]

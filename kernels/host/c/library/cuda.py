@@ -65,7 +65,7 @@ def _allocate_into(call: LibraryCall, space: Memory, size: Number | None) -> Buf
         )
         if destination.pointee.is_number:  # a `float *` that is not cast to `void **`
             raise EndRun(Ending.WONT_COMPILE, reason)
-        machine.crash_unless_conditional(reason)
+        machine.crash_if_sure_to_run(reason)
     address = memory.allocate(machine, space, size, VOID)
     store(machine, dereference(machine, destination), address)
     return address.buffer
@@ -104,7 +104,7 @@ def crash_if_bad_pointer(call: LibraryCall, pointer: Value, size: Number | None)
     if size and size.value == 0:
         return
     if isinstance(pointer, BadPointer):
-        call.machine.crash_unless_conditional(
+        call.machine.crash_if_sure_to_run(
             f"`{call.name}` is given {memory.bad_pointer_phrase(pointer)}."
         )
     if not isinstance(pointer, VariableAddress):
@@ -114,11 +114,11 @@ def crash_if_bad_pointer(call: LibraryCall, pointer: Value, size: Number | None)
         return  # the program may mean to copy the variable itself
     given = f"`{call.name}` is given `&{name}`, the address of the"
     if type.kind == "pointer":
-        call.machine.crash_unless_conditional(f"{given} pointer, in place of `{name}`.")
+        call.machine.crash_if_sure_to_run(f"{given} pointer, in place of `{name}`.")
     # A `std::array` holds its elements in itself. Every other container only points to them.
     if type.kind == "container" and type.name != "array":
         method = "get" if type.name.endswith("_ptr") else "data"
-        call.machine.crash_unless_conditional(
+        call.machine.crash_if_sure_to_run(
             f"{given} `{type.name}` object, in place of `{name}.{method}()`."
         )
 

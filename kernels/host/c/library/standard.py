@@ -168,7 +168,7 @@ def _free(call: LibraryCall) -> Value:
         and not machine.running_loop_summary
     ):
         if pointer.buffer.memory is Memory.DEVICE:
-            machine.crash_unless_conditional(
+            machine.crash_if_sure_to_run(
                 f"`{pointer.buffer.name}` is on the GPU, so only `cudaFree` can free it."
             )
         machine.steps.append(Release(machine.line, pointer.buffer))
