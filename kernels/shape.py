@@ -5,7 +5,7 @@ whose message is for the user.
 """
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from .refusal import Refusal, quoted
 
@@ -47,7 +47,10 @@ def cube(side: int) -> Shape:
     return Shape(side, side, side)
 
 
-def ceil_div(total: int, part: int) -> int:
+_Number = TypeVar("_Number", int, float)
+
+
+def ceil_div(total: _Number, part: _Number) -> _Number:
     """Returns `total / part`, rounded up."""
     return -(-total // part)
 

@@ -307,6 +307,16 @@ FMA = OPERATIONS["fma"]
 BARRIER = OPERATIONS["barrier"]
 WARP_BARRIER = OPERATIONS["warp_barrier"]
 
+# The operation for each comparison, which Python and C spell alike.
+COMPARISON_NAMES = {
+    "<": "less",
+    "<=": "at_most",
+    ">": "greater",
+    ">=": "at_least",
+    "==": "equal",
+    "!=": "unequal",
+}
+
 
 def operation_named(name: str) -> Operation:
     """Returns the operation with this name."""

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ...shape import ceil_div
 from . import nodes
 from .machine import Machine
 from .objects import (
@@ -81,20 +82,12 @@ def as_counted_loop(machine: Machine, node: nodes.Loop) -> CountedLoop | None:
             return None
         span = bound.value - first.value
         includes_bound = comparison in ("<=", ">=")
-        trips = (
-            span // signed_stride + 1
-            if includes_bound
-            else _divide_rounding_up(span, signed_stride)
-        )
+        trips = span // signed_stride + 1 if includes_bound else ceil_div(span, signed_stride)
         # The bounds depend on an outer loop's counter, so other outer trips may enter this loop.
         if trips <= 0 and (first.varies_in_loop or bound.varies_in_loop):
             return None
         return CountedLoop(counter, first, signed_stride, max(int(trips), 0))
     return None
-
-
-def _divide_rounding_up(dividend: float, divisor: int) -> float:
-    return -(-dividend // divisor)
 
 
 def _is_assigned_in(body: nodes.Statement, name: str) -> bool:

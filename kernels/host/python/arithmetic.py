@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ...source import fold
 from ..values import Buffer, Definition, Scalar, Unknown
 from .objects import Array, LibraryName, UnknownFromArrays, Value
 
@@ -31,33 +32,15 @@ def _shift_left(number: Any, places: Any) -> Any:
 
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
+    **fold.OPERATORS,
+    **fold.COMPARISONS,
     ast.Pow: _power,
     ast.LShift: _shift_left,
-    ast.RShift: operator.rshift,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
     ast.UAdd: operator.pos,
     ast.USub: operator.neg,
     # Python deprecates `~` on a bool.
     ast.Invert: lambda number: ~int(number) if isinstance(number, bool) else ~number,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
 }
-
-
-def ceil_div(dividend: Any, divisor: Any) -> Any:
-    return -(-dividend // divisor)
 
 
 def apply_to_numbers(function: Callable[..., Any], *operands: Value, line: int = 0) -> Value:

@@ -7,8 +7,9 @@ NumPy's name for an element type, or "" if that is unknown.
 
 from collections.abc import Callable, Sequence
 
+from ...shape import ceil_div
 from ..values import Memory, Scalar
-from .arithmetic import apply_to_numbers, ceil_div
+from .arithmetic import apply_to_numbers
 from .arrays import (
     MAX_AXES,
     Sides,

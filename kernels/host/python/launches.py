@@ -7,9 +7,10 @@ or z.
 
 from collections.abc import Callable
 
+from ...shape import ceil_div
 from ..steps import KernelLaunch, Synchronisation
 from ..values import Argument, Scalar, Unknown
-from .arithmetic import apply_to_numbers, ceil_div, unknown_result_of
+from .arithmetic import apply_to_numbers, unknown_result_of
 from .arrays import as_pointer, give_to_unknown_code
 from .containers import known_items
 from .objects import Array, ConfiguredKernel, Function, Scope, Value, is_integer, varies_in_loop

@@ -13,9 +13,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from ...shape import ceil_div
 from ..steps import Ending
 from ..values import Scalar
-from .arithmetic import OPERATORS, apply_to_numbers, ceil_div, product
+from .arithmetic import OPERATORS, apply_to_numbers, product
 from .array_math import read_array_arguments
 from .containers import (
     MAX_ITEMS,

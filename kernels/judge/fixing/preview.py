@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from ...tree import nodes
 from ...tree.binding import Launch
-from ...tree.operations import OPERATIONS, operation_named
+from ...tree.operations import COMPARISON_NAMES, OPERATIONS, operation_named
 from ...tree.rewrite import rewritten
 from ..code import Code
 from ..kernel import Kernel
@@ -25,12 +25,7 @@ _OPERATORS = {  # the tree's operation for each operator that means the same in 
     "+": "add",
     "-": "subtract",
     "*": "multiply",
-    "<": "less",
-    "<=": "at_most",
-    ">": "greater",
-    ">=": "at_least",
-    "==": "equal",
-    "!=": "unequal",
+    **COMPARISON_NAMES,
 }
 MAX_TREES = 6  # in one preview; with more, lowering the text is quicker
 # Given a node and the tree that it is in, returns the node to put in its place.

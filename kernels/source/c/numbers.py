@@ -13,7 +13,7 @@ from typing import TypeGuard
 
 from ...refusal import Refusal
 from ...tree.nodes import Call, Cast, Constant, Expression, call, literal
-from ...tree.operations import INT64_LIMIT, operation_named
+from ...tree.operations import COMPARISON_NAMES, INT64_LIMIT, operation_named
 from ...tree.types import (
     BOOL,
     FLOAT32,
@@ -27,14 +27,6 @@ from .c_types import CType
 
 # Each table maps C's operators to the names of the tree's operations.
 FLOAT_OPERATIONS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
-_COMPARISONS = {
-    "<": "less",
-    "<=": "at_most",
-    ">": "greater",
-    ">=": "at_least",
-    "==": "equal",
-    "!=": "unequal",
-}
 _MAY_OVERFLOW = {"+": "add", "-": "subtract", "*": "multiply", "<<": "shift_left"}
 _BITWISE = {"&": "bit_and", "|": "bit_or", "^": "bit_xor", ">>": "shift_right"}
 _SIGNED_DIVISIONS = {"/": "truncated_divide", "%": "truncated_remainder"}
@@ -162,12 +154,12 @@ def _always_fits(source: CType, target: CType) -> bool:
 
 def arithmetic(operator: str, left: Expression, right: Expression, common: CType) -> Expression:
     """Builds `left operator right`. Both operands have been converted to the type `common`."""
-    if operator in _COMPARISONS:
+    if operator in COMPARISON_NAMES:
         if common.kind == "uint" and common.bytes == 8:
             # The tree holds a `size_t` as an int64, in which the largest values look negative.
             left = cast(left, UINT64)
             right = cast(right, UINT64)
-        return call(_COMPARISONS[operator], left.line, left, right)
+        return call(COMPARISON_NAMES[operator], left.line, left, right)
     if common.kind == "float":
         return call(FLOAT_OPERATIONS[operator], left.line, left, right)
     if operator in _MAY_OVERFLOW:
